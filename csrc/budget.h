@@ -1,0 +1,82 @@
+// Memory that counts against the limit of one request. Every byte is charged
+// before it is allocated, so a refused request never takes more than the limit.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <vector>
+
+#include "buffer.h"
+#include "simd.h"
+
+namespace metapath {
+
+struct OverBudget {
+  double bytes;  // What the request would have needed by then.
+  int path = 0;  // The metapath that was being drawn.
+};
+
+// Counts in doubles, which are exact for any real size and cannot overflow.
+class alignas(64) Budget {
+ public:
+  explicit Budget(double limit) : limit_(limit) {}
+
+  void charge(double bytes) {
+    const double used = used_.fetch_add(bytes) + bytes;
+    if (used > limit_) throw OverBudget{used};
+  }
+
+ private:
+  const double limit_;
+  std::atomic<double> used_ = 0;
+};
+
+// A work array that one thread reuses from task to task.
+template <typename T>
+class Scratch {
+ public:
+  // Discards the contents and makes room for `size` items, plus one vector's
+  // worth so that loops may write whole vectors past the end.
+  T* reset(int64_t size, Budget& budget) {
+    if (size > size_) {
+      budget.charge(static_cast<double>(size - size_) * sizeof(T));
+      size_ = size;
+    }
+    const size_t bytes = (size + kLanes) * sizeof(T);
+    if (bytes > buffer_.capacity()) buffer_ = Buffer(bytes);
+    return data();
+  }
+
+  T* data() const { return buffer_.as<T>(); }
+  T& operator[](int64_t i) const { return data()[i]; }
+
+ private:
+  Buffer buffer_;
+  int64_t size_ = 0;
+};
+
+// Hands out arrays that live as long as it does.
+class alignas(64) Arena {
+ public:
+  template <typename T>
+  T* allocate(int64_t size, Budget& budget) {
+    const size_t bytes = (size * sizeof(T) + 7) / 8 * 8;
+    budget.charge(bytes);
+    if (blocks_.empty() || used_ + bytes > blocks_.back().capacity()) {
+      const size_t last = blocks_.empty() ? 0 : blocks_.back().capacity();
+      blocks_.emplace_back(std::max(bytes, std::min(4 * last, kBlockBytes)));
+      used_ = 0;
+    }
+    used_ += bytes;
+    return reinterpret_cast<T*>(blocks_.back().as<char>() + used_ - bytes);
+  }
+
+ private:
+  static constexpr size_t kBlockBytes = size_t{8} << 20;
+
+  std::vector<Buffer> blocks_;
+  size_t used_ = 0;  // Of the last block.
+};
+
+}  // namespace metapath

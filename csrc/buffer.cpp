@@ -1,0 +1,106 @@
+#include "buffer.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <bit>
+#include <list>
+#include <mutex>
+#include <new>
+
+namespace metapath {
+namespace {
+
+constexpr std::align_val_t kCacheLine{64};
+// From this size on, malloc may hand freed pages back to the kernel.
+constexpr size_t kMinCachedBytes = size_t{128} << 10;
+constexpr size_t kMaxCacheBytes = size_t{512} << 20;
+
+class BlockCache {
+ public:
+  // Never destroyed: tensors may outlive static destructors.
+  static BlockCache& get() { return *instance_; }
+
+  void* take(size_t bytes, std::thread::id user) {
+    {
+      const std::lock_guard lock(mutex_);
+      // A block that this thread used last may still be in its cache.
+      auto found = std::ranges::find_if(idle_, [&](const Block& block) {
+        return block.bytes == bytes && block.user == user;
+      });
+      if (found == idle_.end())
+        found = std::ranges::find(idle_, bytes, &Block::bytes);
+      if (found != idle_.end()) return remove(found).data;
+    }
+    void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS, /*fd=*/-1, /*offset=*/0);
+    if (data == MAP_FAILED) throw std::bad_alloc();
+#ifdef MADV_HUGEPAGE
+    madvise(data, bytes, MADV_HUGEPAGE);
+#endif
+    return data;
+  }
+
+  void give(void* data, size_t bytes, std::thread::id user) {
+    if (bytes > kMaxCacheBytes) {
+      munmap(data, bytes);
+      return;
+    }
+    const std::lock_guard lock(mutex_);
+    idle_.push_front({data, bytes, user});
+    idle_bytes_ += bytes;
+    while (idle_bytes_ > kMaxCacheBytes) {
+      const Block oldest = remove(std::prev(idle_.end()));
+      munmap(oldest.data, oldest.bytes);
+    }
+  }
+
+ private:
+  struct Block {
+    void* data;
+    size_t bytes;
+    std::thread::id user;
+  };
+
+  // Without this, a child forked while another thread holds the lock hangs.
+  BlockCache() {
+    const auto unlock = [] { get().mutex_.unlock(); };
+    pthread_atfork([] { get().mutex_.lock(); }, unlock, unlock);
+  }
+
+  Block remove(std::list<Block>::iterator position) {
+    const Block block = *position;
+    idle_.erase(position);
+    idle_bytes_ -= block.bytes;
+    return block;
+  }
+
+  static BlockCache* const instance_;
+  std::mutex mutex_;
+  std::list<Block> idle_;  // Most recently used first.
+  size_t idle_bytes_ = 0;
+};
+
+BlockCache* const BlockCache::instance_ = new BlockCache;
+
+}  // namespace
+
+// Powers of two let batches of slightly different sizes share blocks. Pages
+// that are never touched cost nothing.
+Buffer::Buffer(size_t bytes)
+    : capacity_(std::bit_ceil(bytes)), user_(std::this_thread::get_id()) {
+  data_ = capacity_ < kMinCachedBytes
+              ? operator new(capacity_, kCacheLine)
+              : BlockCache::get().take(capacity_, user_);
+}
+
+Buffer::~Buffer() {
+  if (capacity_ < kMinCachedBytes) {
+    operator delete(data_, kCacheLine);
+  } else {
+    BlockCache::get().give(data_, capacity_, user_);
+  }
+}
+
+}  // namespace metapath

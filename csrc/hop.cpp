@@ -1,0 +1,198 @@
+#include "hop.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "random.h"
+#include "simd.h"
+#include "slots.h"
+
+namespace metapath {
+namespace {
+
+// How far loads run ahead of their use: enough to keep about a hundred cache
+// misses in flight. Tuned with benchmarks/sampler.py.
+constexpr int32_t kRowsAhead = 128;
+constexpr int32_t kEdgesAhead = 512;
+
+// Calls `use(i, address(i))` for each i, and prefetches `ahead` items early.
+template <typename Address, typename Use>
+void visit_scattered(int32_t size, int32_t ahead, Address address, Use use) {
+  ahead = std::min(ahead, size);
+  for (int32_t i = 0; i < ahead; ++i) __builtin_prefetch(address(i));
+  for (int32_t i = 0; i < size - ahead; ++i) {
+    __builtin_prefetch(address(i + ahead));
+    use(i, address(i));
+  }
+  for (int32_t i = size - ahead; i < size; ++i) use(i, address(i));
+}
+
+// λ, and a spare to stand in for a revisit.
+int32_t slots_per_parent(const Hop& hop) {
+  return hop.num_neighbors + (hop.num_neighbors > 0 && !hop.banned.empty());
+}
+
+}  // namespace
+
+void Expander::expand(const Hop& hop, std::span<const uint64_t> root_keys,
+                      const Frontier& from, Frontier& to) {
+  // 1. Choose edges as if all were eligible, and follow them.
+  find_rows(hop, from);
+  const std::span<Draw> draws = choose_edges(hop, root_keys, from);
+  const int32_t num_slots = num_slots_;
+  const int32_t* parent = parent_.data();
+  int32_t* node = node_.reset(num_slots, budget_);
+  visit_scattered(
+      num_slots, kEdgesAhead,
+      [&](int32_t s) { return hop.csr.col + row_[parent[s]] + offset_[s]; },
+      [&](int32_t s, const int32_t* neighbor) { node[s] = *neighbor; });
+
+  // 2. Strike out revisits, and bring each draw to its exact size.
+  for (const int position : hop.banned) {
+    strike_visited(slot_bounds(from), from.nodes.data() + position, hop.depth,
+                   visited_.reset(num_slots, budget_), node);
+  }
+  if (!hop.banned.empty()) {
+    const std::span<Draw> failed = drop_spares(hop, draws);
+    redraw(hop, from, failed);
+    drop_spares(hop, failed);
+  }
+
+  // 3. Write the longer instances.
+  append_nodes(hop, from, to);
+  if (hop.csr.edge_id) append_edges(hop, from, to);
+}
+
+void Expander::find_rows(const Hop& hop, const Frontier& from) {
+  const int32_t size = from.size(), limit = slots_per_parent(hop);
+  const int64_t width = hop.depth;
+  const int32_t* last = from.nodes.data() + width - 1;
+  const int64_t* rowptr = hop.csr.rowptr;
+  int64_t* row = row_.reset(size, budget_);
+  int32_t* degree = degree_.reset(size, budget_);
+  int32_t* first = first_.reset(size + 1, budget_);
+
+  int64_t total = 0;
+  visit_scattered(
+      size, kRowsAhead, [&](int32_t p) { return rowptr + last[p * width]; },
+      [&](int32_t p, const int64_t* bounds) {
+        row[p] = bounds[0];
+        degree[p] = static_cast<int32_t>(bounds[1] - bounds[0]);
+        first[p] = static_cast<int32_t>(total);
+        total += std::min(degree[p], limit);
+      });
+  // Reserved first, so that the budget gets to refuse an absurd total.
+  parent_.reset(total, budget_);
+  offset_.reset(total, budget_);
+  if (total > kUnbounded - kLanes) {
+    throw std::length_error(
+        "a root has 2^31 or more instances; lower 'num_neighbors'");
+  }
+  first[size] = num_slots_ = static_cast<int32_t>(total);
+}
+
+// Returns the draws of those parents that had to choose.
+std::span<Draw> Expander::choose_edges(const Hop& hop,
+                                       std::span<const uint64_t> root_keys,
+                                       const Frontier& from) {
+  take_leading_edges(slot_bounds(from), parent_.data(), offset_.data());
+  const int32_t limit = slots_per_parent(hop);
+  if (limit == 0) return {};
+
+  Draw* draws = draws_.reset(from.size(), budget_);
+  size_t num_draws = 0;
+  for (size_t r = 0; r < root_keys.size(); ++r) {
+    const uint64_t key = random_at(root_keys[r], hop.key);
+    const int32_t begin = from.ptr[r], end = from.ptr[r + 1];
+    for (int32_t p = begin; p < end; ++p) {
+      draws[num_draws] = {random_at(key, p - begin), degree_[p], first_[p]};
+      num_draws += degree_[p] > hop.num_neighbors;
+    }
+  }
+  drawer_.draw({draws, num_draws}, limit, offset_.data(), budget_);
+  return {draws, num_draws};
+}
+
+// Strikes out a random slot of each draw that met no revisit. Returns the draws
+// that met several, and so are left short.
+std::span<Draw> Expander::drop_spares(const Hop& hop, std::span<Draw> draws) {
+  const int32_t k = slots_per_parent(hop);
+  size_t num_failed = 0;
+  for (const Draw draw : draws) {
+    int32_t* node = node_.data() + draw.slot;
+    int32_t num_struck = 0;
+    for (int32_t i = 0; i < k; ++i) num_struck += node[i] < 0;
+    node[random_below(random_at(draw.key, k), k)] |= -int32_t{num_struck == 0};
+    draws[num_failed] = draw;
+    num_failed += num_struck > 1;
+  }
+  return draws.first(num_failed);
+}
+
+// Repeats draws among the eligible edges alone.
+void Expander::redraw(const Hop& hop, const Frontier& from,
+                      std::span<Draw> draws) {
+  const int32_t k = slots_per_parent(hop);
+  const size_t num_gaps = hop.banned.size();
+
+  // 1. Find the gaps in their rows. The nodes of an instance differ, so its
+  //    gaps do not overlap. With under k edges left, draw all and some beyond.
+  Gap* gaps = gaps_.reset(draws.size() * num_gaps, budget_);
+  for (Draw& draw : draws) {
+    const int64_t p = parent_[draw.slot];
+    const std::span row(hop.csr.col + row_[p], degree_[p]);
+    for (const int position : hop.banned) {
+      const auto run =
+          std::ranges::equal_range(row, from.nodes[p * hop.depth + position]);
+      *gaps++ = {static_cast<int32_t>(run.begin() - row.begin()),
+                 static_cast<int32_t>(run.size())};
+      draw.size -= run.size();
+    }
+    std::ranges::sort(gaps - num_gaps, gaps, {}, &Gap::begin);
+    draw.size = std::max(draw.size, k);
+    draw.key = random_at(draw.key, k + 1);  // The first number not yet used.
+  }
+
+  // 2. Draw among the eligible edges, then step over the gaps.
+  drawer_.draw(draws, k, offset_.data(), budget_);
+  gaps = gaps_.data();
+  for (const Draw& draw : draws) {
+    const int32_t p = parent_[draw.slot];
+    for (int32_t s = draw.slot; s < draw.slot + k; ++s) {
+      int64_t offset = offset_[s];
+      for (const Gap& gap : std::span(gaps, num_gaps)) {
+        offset += offset >= gap.begin ? gap.size : 0;
+      }
+      offset_[s] = static_cast<int32_t>(offset);
+      node_[s] = offset < degree_[p] ? hop.csr.col[row_[p] + offset] : -1;
+    }
+    gaps += num_gaps;
+  }
+}
+
+void Expander::append_nodes(const Hop& hop, const Frontier& from,
+                            Frontier& to) const {
+  const int64_t width = hop.depth;
+  int32_t* const rows = to.nodes.reset(num_slots_ * (width + 1), budget_);
+  int32_t* end = rows;
+  to.ptr.assign(from.ptr.size(), 0);
+  for (size_t r = 1; r < from.ptr.size(); ++r) {
+    const int32_t s = first_[from.ptr[r - 1]];
+    const std::span nodes(&node_[s], &node_[first_[from.ptr[r]]]);
+    end = write_rows(from.nodes.data(), width, &parent_[s], nodes, end);
+    to.ptr[r] = static_cast<int32_t>((end - rows) / (width + 1));
+  }
+}
+
+void Expander::append_edges(const Hop& hop, const Frontier& from,
+                            Frontier& to) const {
+  const int64_t width = hop.depth - 1;
+  int64_t* out = to.edges.reset(to.size() * (width + 1), budget_);
+  for (int32_t s = 0; s < num_slots_; ++s) {
+    if (node_[s] < 0) continue;
+    out = std::copy_n(from.edges.data() + parent_[s] * width, width, out);
+    *out++ = hop.csr.edge_id[row_[parent_[s]] + offset_[s]];
+  }
+}
+
+}  // namespace metapath

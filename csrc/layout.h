@@ -1,0 +1,26 @@
+// Writes a sample as the int64 arrays that torch indexes with. Every byte of
+// the output is written exactly once.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "buffer.h"
+#include "plan.h"
+#include "sample.h"
+
+namespace metapath {
+
+// Both arrays are [num_roots, K, columns] if padded, with -1 in unused slots,
+// and [rows, columns] if packed.
+struct Output {
+  int64_t num_rows;  // Counting unused slots.
+  Buffer nodes;      // hops + 1 columns.
+  Buffer edges;      // hops columns, if edge ids are wanted.
+};
+
+// Returns one output for each metapath.
+std::vector<Output> lay_out(const Plan& plan, const Sample& sample,
+                            Layout layout);
+
+}  // namespace metapath

@@ -1,0 +1,37 @@
+// What to sample. The metapaths form a prefix tree whose nodes are hops, so a
+// prefix that several of them share is drawn once.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <vector>
+
+#include "csr.h"
+
+namespace metapath {
+
+constexpr int32_t kUnbounded = std::numeric_limits<int32_t>::max();
+
+struct Hop {
+  Csr csr;
+  int depth;              // 1 for a hop that leaves the root.
+  int32_t num_neighbors;  // At most the largest degree.
+  uint64_t key;           // Names the prefix that ends with this hop.
+  // Positions on the instance whose nodes this hop may not return to.
+  std::vector<int> banned;
+  int path;        // A metapath that contains this hop,
+  bool ends_path;  // and whether it ends here.
+};
+
+struct Plan {
+  std::vector<Hop> hops;  // In depth-first order.
+  // For each metapath, the node type at each position. Roots are of type 0.
+  std::vector<std::vector<int>> paths;
+  std::vector<int64_t> num_nodes;  // For each node type.
+  int32_t max_instances;           // Per root and metapath, or kUnbounded.
+  int32_t min_slots;               // K is at least this.
+  bool edge_ids;
+  double max_bytes;
+};
+
+}  // namespace metapath

@@ -1,0 +1,21 @@
+// Vector code is plain loops, compiled once per instruction set. The dynamic
+// loader picks the widest copy that the CPU runs, so one wheel serves all.
+// The loops work on integers only: every copy gives the same result.
+#pragma once
+
+#include <cstdint>  // Defines __GLIBC__, whose loader does the picking.
+
+// A function marked this way must not throw: GCC cannot unwind through the
+// dispatcher.
+#if defined(__x86_64__) && defined(__GLIBC__)
+#define VECTORIZED __attribute__((target_clones("avx512f", "avx2", "default")))
+#else
+#define VECTORIZED
+#endif
+
+namespace metapath {
+
+// The number of int32 values in the widest vector.
+constexpr int kLanes = 16;
+
+}  // namespace metapath

@@ -1,0 +1,22 @@
+"""Fast meta-path sampling and meta-path models for PyTorch Geometric."""
+
+# Torch goes first, so that the extension shares its OpenMP runtime. The extension
+# goes next, so that a failure to load it is reported as just that.
+import torch  # noqa: F401
+
+import pyg_metapath._C  # noqa: F401
+from pyg_metapath.enumeration import enumerate_metapaths
+from pyg_metapath.instance_dict import InstanceDict
+from pyg_metapath.instances import Instances
+from pyg_metapath.loader import MetaPathLoader
+from pyg_metapath.metapath import MetaPath
+from pyg_metapath.sampler import MetaPathSampler
+
+__all__ = [
+    "InstanceDict",
+    "Instances",
+    "MetaPath",
+    "MetaPathLoader",
+    "MetaPathSampler",
+    "enumerate_metapaths",
+]

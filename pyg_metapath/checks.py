@@ -1,0 +1,97 @@
+"""Checks of the arguments that several public functions share."""
+
+import operator
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+NodeIds = Tensor | NDArray[Any] | Sequence[int]
+
+
+def check_int(name: str, value: Any, low: int, high: int | None = None) -> int:
+    """Returns `value` as an `int` in `[low, high]`."""
+    try:
+        number = operator.index(value)
+    except TypeError:
+        number = None
+    if number is None or isinstance(value, bool):
+        raise TypeError(f"'{name}' must be an integer (got {value!r})")
+    if number < low or (high is not None and number > high):
+        allowed = f"at least {low}" if high is None else f"in [{low}, {high}]"
+        raise ValueError(f"'{name}' must be {allowed} (got {number})")
+    return number
+
+
+def check_seed(seed: Any) -> int:
+    """Accepts what `torch.manual_seed` does, and returns 64 unsigned bits."""
+    return check_int("seed", seed, -(2**63), 2**64 - 1) % 2**64
+
+
+def draw_seed(generator: torch.Generator | None = None) -> int:
+    empty = torch.empty((), dtype=torch.int64, device="cpu")
+    return int(empty.random_(generator=generator))
+
+
+def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+    if value not in choices:
+        raise ValueError(f"'{name}' must be one of {list(choices)} (got {value!r})")
+
+
+def as_ids(name: str, ids: NodeIds) -> NDArray[Any]:
+    """Returns `ids` as int32 or int64 on the host, without a copy if possible."""
+    if isinstance(ids, Tensor):
+        if ids.is_floating_point():  # NumPy lacks some of these types.
+            raise _not_integers(name, ids.dtype)
+        array = ids.numpy(force=True)
+    else:
+        array = np.asarray(ids)
+    if array.dtype == np.int64 or array.dtype == np.int32:
+        return array
+    if array.dtype.kind not in "iu" and array.size > 0:
+        raise _not_integers(name, array.dtype)
+    return array.astype(np.int64)
+
+
+def as_id_vector(name: str, ids: NodeIds) -> NDArray[Any]:
+    array = as_ids(name, ids)
+    if array.ndim != 1:
+        raise ValueError(
+            f"{name} must be a vector of node ids (got shape {list(array.shape)})"
+        )
+    return array
+
+
+def is_mask(nodes: NodeIds | None) -> bool:
+    if isinstance(nodes, Tensor):
+        return nodes.dtype == torch.bool
+    return np.asarray(nodes).dtype == bool
+
+
+def select_nodes(name: str, nodes: NodeIds | None, num_nodes: int) -> Tensor:
+    """Returns the int64 ids that a mask, some ids or `None` (all nodes) select."""
+    if nodes is None:
+        return torch.arange(num_nodes)
+    if is_mask(nodes):
+        mask = torch.as_tensor(nodes)
+        if mask.shape != (num_nodes,):
+            raise ValueError(
+                f"{name} is a mask of shape {list(mask.shape)}, but there are "
+                f"{num_nodes} nodes"
+            )
+        return mask.nonzero().view(-1).cpu()
+    ids = as_id_vector(name, nodes).astype(np.int64)
+    outside = ids[(ids < 0) | (ids >= num_nodes)]
+    if outside.size > 0:
+        raise IndexError(
+            f"{name} holds node {outside[0]}, outside the range [0, {num_nodes})"
+        )
+    return torch.from_numpy(ids)
+
+
+def _not_integers(name: str, dtype: Any) -> TypeError:
+    fix = "mask.nonzero().view(-1)" if dtype == np.dtype(bool) else ".long()"
+    return TypeError(f"{name} must hold integer ids (got {dtype}); use '{fix}'")

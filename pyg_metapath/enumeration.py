@@ -1,0 +1,93 @@
+"""Lists the metapaths that a graph's schema allows."""
+
+from collections import Counter
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+from torch_geometric.data import HeteroData
+
+from pyg_metapath import graph
+from pyg_metapath.checks import check_int
+from pyg_metapath.graph import Edges, EdgeType
+from pyg_metapath.metapath import MetaPath
+
+MAX_HOPS = 32
+
+
+def enumerate_metapaths(
+    data: HeteroData, root_type: str, max_hops: int = 2, *, max_paths: int = 100_000
+) -> list[MetaPath]:
+    r"""Lists every metapath of 1 to :obj:`max_hops` hops from :obj:`root_type`.
+
+    A relation is also walked backwards, as :obj:`"rev_<relation>"`, unless the
+    graph holds its transposed edges under any name. A symmetric relation is its
+    own transpose.
+
+    Args:
+        data: The graph.
+        root_type: The node type at which all paths start.
+        max_hops: The length of the longest paths, at most 32.
+        max_paths: More paths than this raise an error before any is built.
+
+    Returns:
+        The paths, shortest first and then in the order of the graph's edge types.
+    """
+    graph.check_node_type(data, root_type)
+    max_hops = check_int("max_hops", max_hops, 1, MAX_HOPS)
+    max_paths = check_int("max_paths", max_paths, 1)
+
+    @cache
+    def hops_from(node_type: str) -> list[EdgeType]:
+        stored = graph.edge_types(data)
+        return [hop for hop in stored if hop[0] == node_type] + [
+            graph.reverse_hop(edge_type)
+            for edge_type in stored
+            if edge_type[2] == node_type
+            and graph.reverse_hop(edge_type) not in stored
+            and not _has_mirror(data, edge_type)
+        ]
+
+    ending_at, total = Counter([root_type]), 0
+    for _ in range(max_hops):
+        before, ending_at = ending_at, Counter()
+        for node_type, count in before.items():
+            for hop in hops_from(node_type):
+                ending_at[hop[2]] += count
+        total += ending_at.total()
+    if total > max_paths:
+        raise ValueError(
+            f"There are {total:,} metapaths of up to {max_hops} hops from "
+            f"'{root_type}'; lower 'max_hops' or raise 'max_paths' ({max_paths:,})"
+        )
+
+    longest = [MetaPath([hop]) for hop in hops_from(root_type)]
+    paths = list(longest)
+    for _ in range(max_hops - 1):
+        longest = [
+            MetaPath([*path.edge_types, hop])
+            for path in longest
+            for hop in hops_from(path.edge_types[-1][2])
+        ]
+        paths += longest
+    return paths
+
+
+def _has_mirror(data: HeteroData, edge_type: EdgeType) -> bool:
+    transposed = graph.read_edges(data, edge_type).reversed()
+    return any(
+        _same_edges(transposed, graph.read_edges(data, other))
+        for other in graph.edge_types(data)
+        if other[::2] == edge_type[::-2]
+    )
+
+
+def _same_edges(a: Edges, b: Edges) -> bool:
+    """Compares as multisets. Most mirrors share their order, which spares a sort."""
+    return len(a.source) == len(b.source) and (
+        all(map(np.array_equal, a, b)) or np.array_equal(_sorted(a), _sorted(b))
+    )
+
+
+def _sorted(edges: Edges) -> NDArray[np.int64]:
+    return np.sort(edges.source.astype(np.int64) << 32 | edges.target)

@@ -1,0 +1,138 @@
+"""The instances of one metapath, in padded and in packed form."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+DEFAULT_MAX_BYTES = 4 * 2**30
+
+
+@dataclass(eq=False, repr=False)
+class Instances:
+    r"""The instances of one metapath, for each root of a batch.
+
+    They come in two forms with the same rows in the same order: :attr:`index` is
+    padded and :attr:`packed` is not. One form is stored. The other is built on
+    first use, on the same device and without waiting for that device.
+
+    Attributes:
+        roots: The roots, of shape :obj:`[num_roots]`.
+        ptr: The instances of root :obj:`i` are :obj:`packed[ptr[i]:ptr[i + 1]]`.
+        num_slots: K, the number of rows that each root has in :attr:`index`.
+        num_instances: The number of rows in :attr:`packed`.
+        num_nodes: For each position on the path, how many nodes its ids range over.
+        n_id: If node ids are local to a batch, then for each position on the path
+            the graph's id of each local node. Otherwise :obj:`None`.
+    """
+
+    _nodes: Tensor
+    _edges: Tensor | None
+    roots: Tensor
+    ptr: Tensor
+    num_slots: int
+    num_instances: int
+    num_nodes: tuple[int, ...]
+    n_id: tuple[Tensor, ...] | None = None
+    _max_bytes: int = DEFAULT_MAX_BYTES
+
+    @cached_property
+    def index(self) -> Tensor:
+        r"""Node ids, of shape :obj:`[num_roots, K, hops + 1]`. Column 0 is the
+        root. A root's instances come first, and rows of :obj:`-1` follow."""
+        return self._pad(self._nodes)
+
+    @cached_property
+    def packed(self) -> Tensor:
+        r"""Node ids without padding, of shape :obj:`[num_instances, hops + 1]`."""
+        return self._pack(self._nodes)
+
+    @cached_property
+    def edge_id(self) -> Tensor | None:
+        r"""The edges crossed, of shape :obj:`[num_roots, K, hops]` and padded like
+        :attr:`index`, or :obj:`None` unless sampled with :obj:`edge_ids=True`."""
+        return None if self._edges is None else self._pad(self._edges)
+
+    @cached_property
+    def packed_edge_id(self) -> Tensor | None:
+        r""":attr:`edge_id` without padding, of shape :obj:`[num_instances, hops]`."""
+        return None if self._edges is None else self._pack(self._edges)
+
+    @cached_property
+    def count(self) -> Tensor:
+        r"""The number of instances of each root, of shape :obj:`[num_roots]`."""
+        return self.ptr.diff()
+
+    @cached_property
+    def mask(self) -> Tensor:
+        r"""Which rows of :attr:`index` are instances; shape :obj:`[num_roots, K]`."""
+        self._check_padded_size(bytes_per_slot=1)
+        slots = torch.arange(self.num_slots, device=self.ptr.device)
+        return slots < self.count.unsqueeze(1)
+
+    @cached_property
+    def batch(self) -> Tensor:
+        r"""For each row of :attr:`packed`, the position of its root in the batch."""
+        return torch.repeat_interleave(self.count, output_size=self.num_instances)
+
+    @property
+    def num_roots(self) -> int:
+        return len(self.roots)
+
+    @property
+    def num_hops(self) -> int:
+        return self._nodes.size(-1) - 1
+
+    def tolist(self) -> list[list[int]]:
+        r"""Returns the rows of :attr:`packed`."""
+        return self.packed.tolist()
+
+    def apply(self, func: Callable[[Tensor], Tensor]) -> "Instances":
+        r"""Returns a copy with :obj:`func` applied to each stored tensor."""
+        return replace(
+            self,
+            _nodes=func(self._nodes),
+            _edges=None if self._edges is None else func(self._edges),
+            roots=func(self.roots),
+            ptr=func(self.ptr),
+            n_id=None if self.n_id is None else tuple(map(func, self.n_id)),
+        )
+
+    def to(self, device: Any, non_blocking: bool = False) -> "Instances":
+        r"""Returns a copy on :obj:`device`."""
+        return self.apply(lambda x: x.to(device=device, non_blocking=non_blocking))
+
+    def __repr__(self) -> str:
+        shape = [self.num_roots, self.num_slots, self.num_hops + 1]
+        return f"Instances(index={shape}, num_instances={self.num_instances})"
+
+    def _slots(self) -> Tensor:
+        """For each packed row, its row in the flattened padded form."""
+        device = self.ptr.device
+        first_slot = torch.arange(self.num_roots, device=device) * self.num_slots
+        shift = (first_slot - self.ptr[:-1]).index_select(0, self.batch)
+        return shift.add_(torch.arange(self.num_instances, device=device))
+
+    def _pack(self, rows: Tensor) -> Tensor:
+        if rows.dim() == 2:
+            return rows
+        return rows.flatten(0, 1).index_select(0, self._slots())
+
+    def _pad(self, rows: Tensor) -> Tensor:
+        if rows.dim() == 3:
+            return rows
+        self._check_padded_size(bytes_per_slot=rows.size(1) * rows.element_size())
+        padded = rows.new_full((self.num_roots, self.num_slots, rows.size(1)), -1)
+        padded.flatten(0, 1).index_copy_(0, self._slots(), rows)
+        return padded
+
+    def _check_padded_size(self, bytes_per_slot: int) -> None:
+        needed = self.num_roots * self.num_slots * bytes_per_slot
+        if needed > self._max_bytes:
+            raise MemoryError(
+                f"Padding {self} needs {needed:,} bytes, more than 'max_bytes' "
+                f"({self._max_bytes:,}); use 'packed', or set 'max_instances'"
+            )

@@ -1,0 +1,4 @@
+from pyg_metapath.loader.batch import MetaPathBatch
+from pyg_metapath.loader.metapath_loader import MetaPathLoader
+
+__all__ = ["MetaPathBatch", "MetaPathLoader"]

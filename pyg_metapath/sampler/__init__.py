@@ -1,0 +1,3 @@
+from pyg_metapath.sampler.metapath_sampler import MetaPathSampler
+
+__all__ = ["MetaPathSampler"]

@@ -1,0 +1,31 @@
+"""Decides how many OpenMP threads a native call may use."""
+
+import os
+from functools import cache
+from pathlib import Path
+
+import torch
+
+from pyg_metapath import _C
+
+# OpenMP ends the process if it cannot start a thread, and more would not help.
+_MAX_THREADS = 4 * (os.cpu_count() or 1)
+_PF_FORKNOEXEC = 0x40  # From the kernel's include/linux/sched.h.
+
+
+def usable_threads(requested: int | None) -> int:
+    """Returns `requested` or torch's setting, but 1 where more are not safe."""
+    if not _C.HAS_OPENMP or _was_forked(os.getpid()):
+        return 1
+    return min(requested or torch.get_num_threads(), _MAX_THREADS)
+
+
+@cache
+def _was_forked(pid: int) -> bool:
+    """Tells whether this process is a fork that has not called `exec` since.
+
+    Such a process inherits OpenMP's pool without its threads, and would wait for
+    them for ever. Asking the kernel works even if we are imported after the fork.
+    """
+    fields = Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()
+    return bool(int(fields[6]) & _PF_FORKNOEXEC)
