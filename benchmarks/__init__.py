@@ -1,0 +1,1 @@
+"""Each module with a `main` regenerates figures in docs/benchmarks.md."""
