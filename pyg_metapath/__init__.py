@@ -11,12 +11,15 @@ from pyg_metapath.instances import Instances
 from pyg_metapath.loader import MetaPathLoader
 from pyg_metapath.metapath import MetaPath
 from pyg_metapath.sampler import MetaPathSampler
+from pyg_metapath.train import FitResult, fit
 
 __all__ = [
+    "FitResult",
     "InstanceDict",
     "Instances",
     "MetaPath",
     "MetaPathLoader",
     "MetaPathSampler",
     "enumerate_metapaths",
+    "fit",
 ]

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
+import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 from torch_geometric.loader.utils import index_select
@@ -64,13 +65,13 @@ def gather_batch(data: HeteroData, instances: InstanceDict) -> MetaPathBatch:
     return batch
 
 
-def _select(value: Any, n_id: Tensor, dim: Any) -> Any:
+def _select(value: Any, n_id: Tensor, dim: int) -> Any:
     if isinstance(value, list | tuple):
         return [value[i] for i in n_id.tolist()]
     if isinstance(value, np.ndarray) and value.dtype.kind not in "biufc":
         return value[n_id.numpy()]
     if isinstance(value, Tensor):
-        if not isinstance(dim, int):  # PyG joins sparse tensors along two.
-            return value.to_sparse_coo().index_select(0, n_id.to(value.device))
         n_id = n_id.to(value.device)
+        if value.layout != torch.strided:
+            return value.to_sparse_coo().index_select(dim, n_id)
     return index_select(value, n_id, dim)

@@ -1,0 +1,42 @@
+# Each target sets up what it needs in .venv. Needs Python 3.11+ and a C++20 compiler.
+PYTHON ?= python3
+BIN := .venv/bin
+CXX_SOURCES := $(wildcard csrc/*.cpp csrc/*.h)
+
+.PHONY: demo test lint format wheel install clean
+
+demo: install
+	$(BIN)/python -m pyg_metapath.demo
+
+test: install
+	$(BIN)/python -m pytest
+
+lint: .venv/tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run --Werror $(CXX_SOURCES)
+
+format: .venv/tools
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+	$(BIN)/clang-format -i $(CXX_SOURCES)
+
+# Builds the sdist, and the wheel from that.
+wheel: .venv/tools
+	rm -rf dist
+	$(BIN)/python -m build --no-isolation
+
+install: .venv/installed
+
+clean:
+	rm -rf .venv .conda build dist *.egg-info pyg_metapath/*.so
+
+.venv/tools: requirements-dev.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet -r requirements-dev.txt
+	touch $@
+
+.venv/installed: .venv/tools pyproject.toml setup.py $(CXX_SOURCES)
+	$(BIN)/python -m pip install --quiet --no-build-isolation --editable .
+	touch $@

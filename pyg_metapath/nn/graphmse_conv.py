@@ -1,0 +1,229 @@
+"""The GraphMSE layer."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal
+
+import torch
+from torch import Tensor
+from torch.nn import Linear, ModuleList
+from torch_geometric import EdgeIndex
+from torch_geometric.nn import MessagePassing
+from torch_geometric.nn.resolver import activation_resolver
+
+from pyg_metapath.checks import check_choice, check_int
+from pyg_metapath.instances import Instances
+from pyg_metapath.metapath import (
+    MetaPath,
+    MetaPathLike,
+    common_root_type,
+    list_metapaths,
+)
+from pyg_metapath.nn.dropout import dropout
+from pyg_metapath.nn.encoder import InstanceEncoder
+from pyg_metapath.nn.selection import PathSelection
+
+Aggregation = Literal["sum", "mean", "sqrt"]
+
+_COUNT_EXPONENT = {"sum": 0.0, "mean": -1.0, "sqrt": -0.5}
+
+
+class GraphMSEConv(MessagePassing):
+    r"""The layer of "GraphMSE: Efficient Meta-path Selection in Semantically
+    Aligned Feature Space for Graph Neural Networks" (Li et al., AAAI 2021).
+
+    .. math::
+        h_v = W_1 x_v + \sum_P \alpha_P h_P(v), \qquad
+        h_P(v) = \sum_{p \in S_P(v)} \mathrm{MLP}_P(x_{p_1} \| \dots \| x_{p_n})
+
+    Each instance sends one message to its root, in one call of :meth:`propagate`
+    for each path. A linear encoder takes PyG's fused route. The concatenation is
+    never built, and padding is never read. The weights :math:`\alpha` are frozen
+    in evaluation; see :class:`~pyg_metapath.nn.selection.PathSelection`.
+
+    Args:
+        in_channels: The width of the features, for all node types or by type.
+        out_channels: The width of the output.
+        metapaths: Paths from one root type, as :class:`MetaPath` or triples.
+        hidden_channels: The width of each encoder's hidden layer, or several
+            widths. By default the encoders are linear.
+        act: The activation after a hidden layer.
+        aggr: :obj:`"sum"` as published, :obj:`"mean"` (the MEAN ablation), or
+            :obj:`"sqrt"`, the sum over the square root of the count.
+        intermediate: If :obj:`False`, only the last node of an instance is encoded
+            (the xIN ablation).
+        root_weight: Whether to add :math:`W_1 x_v`.
+        count_weight: Whether :math:`h_P(v)` gains a learned vector times
+            :math:`\log(1 + |S_P(v)|)`. That gives a mean back the count it loses.
+        dropout: Applied to :math:`x_v` and to the input of each encoder's last layer.
+    """
+
+    SUPPORTS_FUSED_EDGE_INDEX = True
+
+    def __init__(
+        self,
+        in_channels: int | Mapping[str, int],
+        out_channels: int,
+        metapaths: Iterable[MetaPathLike] | MetaPath,
+        hidden_channels: int | Sequence[int] = (),
+        *,
+        act: Any = "sigmoid",
+        aggr: Aggregation = "sum",
+        intermediate: bool = True,
+        root_weight: bool = True,
+        count_weight: bool = False,
+        dropout: float = 0.0,
+    ) -> None:
+        super().__init__(aggr="sum")
+        check_choice("aggr", aggr, _COUNT_EXPONENT)
+        if not 0 <= dropout < 1:
+            raise ValueError(f"'dropout' must be in [0, 1) (got {dropout})")
+        if not isinstance(hidden_channels, Sequence):
+            hidden_channels = [hidden_channels]
+        hidden = [check_int("hidden_channels", width, 1) for width in hidden_channels]
+
+        self.metapaths = tuple(dict.fromkeys(map(MetaPath, list_metapaths(metapaths))))
+        self.root_type = common_root_type(self.metapaths)
+        self.out_channels = check_int("out_channels", out_channels, 1)
+        self.intermediate = intermediate
+        self.dropout = dropout
+
+        used = [t for path in self.metapaths for t in self.encoded_types(path)]
+        self.in_channels = _widths(in_channels, used + [self.root_type] * root_weight)
+        self.encoders = ModuleList(
+            InstanceEncoder(
+                [self.in_channels[t] for t in self.encoded_types(path)],
+                hidden,
+                out_channels,
+                activation_resolver(act),
+                dropout,
+                _COUNT_EXPONENT[aggr],
+                count_weight,
+            )
+            for path in self.metapaths
+        )
+        self.lin_root = (
+            Linear(self.in_channels[self.root_type], out_channels, bias=False)
+            if root_weight
+            else None
+        )
+        self.selection = PathSelection(out_channels, len(self.metapaths))
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        for module in [*self.encoders, self.lin_root, self.selection]:
+            if module is not None:
+                module.reset_parameters()
+
+    def encoded_types(self, path: MetaPath) -> tuple[str, ...]:
+        r"""Returns the types of the trailing nodes that the encoder of a path reads."""
+        return path.node_types[1 if self.intermediate else -1 :]
+
+    def forward(
+        self,
+        x_dict: Mapping[str, Tensor],
+        instances: Mapping[MetaPath, Instances],
+        return_paths: bool = False,
+    ) -> Any:
+        r"""Returns :math:`h_v`, of shape :obj:`[num_roots, out_channels]`.
+
+        Args:
+            x_dict: The features of the nodes that :obj:`instances` number: those of
+                a batch, or of the whole graph for a sampler's output.
+            instances: The instances of each of the layer's paths.
+            return_paths: Whether to also return :math:`h_P(v)`, of shape
+                :obj:`[num_roots, num_paths, out_channels]`.
+        """
+        encoded = []
+        for path, encoder in zip(self.metapaths, self.encoders, strict=True):
+            if path not in instances:
+                raise KeyError(f"'instances' lacks '{path}', which the layer uses")
+            found = instances[path]
+            xs = [
+                self._features(x_dict, path.node_types[i], found.num_nodes[i])
+                for i in range(-len(self.encoded_types(path)), 0)
+            ]
+            source = torch.arange(found.num_instances, device=found.ptr.device)
+            edge_index = torch.stack([source, found.batch])
+            size = found.num_instances, found.num_roots
+            if encoder.is_linear:  # A sorted EdgeIndex selects the fused route.
+                edge_index = EdgeIndex(edge_index, sparse_size=size, sort_order="col")
+            # propagate_type: (xs: list[Tensor], found: Instances,
+            #                  encoder: InstanceEncoder)
+            out = self.propagate(
+                edge_index, xs=xs, found=found, encoder=encoder, size=size
+            )
+            encoded.append(out)
+        paths = torch.stack(encoded, dim=1)
+
+        if self.lin_root is None:
+            root = paths.new_zeros(len(paths), self.out_channels)
+        else:
+            x = self._features(x_dict, self.root_type, found.num_nodes[0])
+            x = x.index_select(0, found.roots)
+            root = self.lin_root(dropout(x, self.dropout, self.training))
+        out = root + (self.selection(root, paths).unsqueeze(1) * paths).sum(dim=1)
+        return (out, paths) if return_paths else out
+
+    def message(
+        self, xs: list[Tensor], found: Instances, encoder: InstanceEncoder
+    ) -> Tensor:
+        return encoder.encode_each(xs, found.packed.unbind(1)[-len(xs) :])
+
+    def message_and_aggregate(
+        self,
+        edge_index: Tensor,
+        xs: list[Tensor],
+        found: Instances,
+        encoder: InstanceEncoder,
+    ) -> Tensor:
+        return encoder.encode_sums(xs, found.packed.unbind(1)[-len(xs) :], found.ptr)
+
+    def update(
+        self, inputs: Tensor, found: Instances, encoder: InstanceEncoder
+    ) -> Tensor:
+        return encoder.finish(inputs, found.count)
+
+    def keep(self, positions: Sequence[int]) -> None:
+        r"""Drops all paths but those at :obj:`positions` in :attr:`metapaths`.
+
+        The remaining weights are scaled up to sum to one, and their encoders are
+        scaled down to match, so each kept path adds to :math:`h_v` what it did.
+        """
+        self.metapaths = tuple(self.metapaths[i] for i in positions)
+        self.encoders = ModuleList(self.encoders[i] for i in positions)
+        weight = self.selection.weight[list(positions)]
+        weight = weight.clamp(min=torch.finfo(weight.dtype).tiny)
+        self.selection.weight = weight / weight.sum()
+        for encoder in self.encoders:
+            encoder.scale_output(weight.sum())
+
+    def _features(
+        self, x_dict: Mapping[str, Tensor], node_type: str, num_nodes: int
+    ) -> Tensor:
+        if node_type not in x_dict:
+            raise KeyError(
+                f"'x_dict' has no features for '{node_type}'; the GraphMSE model "
+                f"can learn embeddings for such a type"
+            )
+        x, shape = x_dict[node_type], (num_nodes, self.in_channels[node_type])
+        if x.shape != shape:
+            raise ValueError(
+                f"The features of '{node_type}' must have shape {list(shape)} (got "
+                f"{list(x.shape)}); a batch's instances go with the batch's features, "
+                f"and a sampler's with the whole graph's"
+            )
+        return x
+
+    def __repr__(self) -> str:
+        return (
+            f"GraphMSEConv({self.in_channels}, {self.out_channels}, "
+            f"num_metapaths={len(self.metapaths)})"
+        )
+
+
+def _widths(in_channels: int | Mapping[str, int], used: list[str]) -> dict[str, int]:
+    if not isinstance(in_channels, Mapping):
+        in_channels = dict.fromkeys(used, in_channels)
+    if missing := [t for t in used if t not in in_channels]:
+        raise ValueError(f"'in_channels' has no entry for '{missing[0]}'")
+    return {t: check_int("in_channels", in_channels[t], 1) for t in used}

@@ -1,0 +1,99 @@
+"""What a model reads for each node type: its features, or a learned table."""
+
+from collections.abc import Mapping, Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.nn import Module, ModuleList, Parameter
+
+from pyg_metapath.checks import check_int
+from pyg_metapath.instances import Instances
+from pyg_metapath.metapath import MetaPath
+from pyg_metapath.nn.features import Features
+
+
+class NodeInputs(Module):
+    r"""Turns the features of some node types into dense inputs for all of them.
+
+    Args:
+        node_types: The types to provide for.
+        in_channels: The width of the features of each type that has any.
+        num_nodes: The size of each type without features.
+        embedding_channels: The width of their embeddings.
+        scale: Whether :meth:`fit_scalers` adapts to the features.
+    """
+
+    def __init__(
+        self,
+        node_types: Sequence[str],
+        in_channels: Mapping[str, int],
+        num_nodes: Mapping[str, int],
+        embedding_channels: int,
+        scale: bool,
+    ) -> None:
+        super().__init__()
+        if not isinstance(in_channels, Mapping):
+            raise TypeError(
+                f"'in_channels' must map node types to widths (got {in_channels!r})"
+            )
+        self.out_channels = {
+            t: check_int("in_channels", in_channels.get(t, embedding_channels), 1)
+            for t in node_types
+        }
+        self.sources = ModuleList()  # A ModuleDict would restrict the types' names.
+        for node_type, width in self.out_channels.items():
+            if node_type in in_channels:
+                self.sources.append(Features(node_type, width, scale))
+            elif node_type in num_nodes:
+                self.sources.append(_Embedding(num_nodes[node_type], width))
+            else:
+                raise ValueError(
+                    f"'{node_type}' has no features in 'in_channels'; give its size "
+                    f"in 'num_nodes' to learn embeddings for it"
+                )
+
+    def reset_parameters(self) -> None:
+        for table in self.parameters():
+            torch.nn.init.zeros_(table)
+
+    def fit_scalers(self, x_dict: Mapping[str, Tensor]) -> None:
+        for node_type, source in zip(self.out_channels, self.sources, strict=True):
+            if isinstance(source, Features):
+                source.fit(x_dict[node_type])
+
+    def forward(
+        self, x_dict: Mapping[str, Tensor], instances: Mapping[MetaPath, Instances]
+    ) -> dict[str, Tensor]:
+        r"""Returns one row for each node that :obj:`instances` can refer to."""
+        places = {
+            node_type: (found, position)
+            for path, found in instances.items()
+            for position, node_type in enumerate(path.node_types)
+        }
+        out = {}
+        for node_type, source in zip(self.out_channels, self.sources, strict=True):
+            if node_type not in places:
+                continue
+            if isinstance(source, _Embedding):
+                out[node_type] = source(*places[node_type])
+            elif node_type in x_dict:
+                out[node_type] = source(x_dict[node_type])
+        return out
+
+
+class _Embedding(Module):
+    """Starts at zero, so a node that training never saw has the zero vector, as
+    does one that was appended to the graph later."""
+
+    def __init__(self, num_nodes: int, channels: int) -> None:
+        super().__init__()
+        self.weight = Parameter(torch.zeros(num_nodes, channels))
+
+    def forward(self, found: Instances, position: int) -> Tensor:
+        size = len(self.weight)
+        if found.n_id is None or size == 0:
+            return F.pad(self.weight, (0, 0, 0, found.num_nodes[position] - size))
+        n_id = found.n_id[position]
+        rows = self.weight.index_select(0, n_id.clamp(max=size - 1))
+        return rows * (n_id < size).unsqueeze(1)

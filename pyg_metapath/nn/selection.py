@@ -1,0 +1,56 @@
+"""GraphMSE's attention over metapaths (Eqs. 9-11)."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.nn import Linear, Module
+
+
+class PathSelection(Module):
+    r"""Gives each metapath one weight, shared by all roots.
+
+    In training the weights are the batch's mean attention, and :attr:`weight`
+    keeps their running mean. Evaluation uses :attr:`weight` alone, so that a
+    prediction does not depend on its batch.
+
+    Attributes:
+        weight: The frozen weights, of shape :obj:`[num_paths]`. They sum to one.
+        uniform: If set, training weighs all paths equally. This is pre-training.
+    """
+
+    weight: Tensor
+
+    def __init__(self, channels: int, num_paths: int, momentum: float = 0.2) -> None:
+        super().__init__()
+        self.momentum = momentum
+        self.uniform = False
+        self.lin = Linear(2 * channels, channels, bias=False)  # W2
+        self.att = Linear(channels, 1, bias=False)  # a
+        self.register_buffer("weight", torch.full((num_paths,), 1 / num_paths))
+
+    def reset_parameters(self) -> None:
+        self.lin.reset_parameters()
+        self.att.reset_parameters()
+        self.weight.fill_(1 / len(self.weight))
+
+    def attention(self, root: Tensor, paths: Tensor) -> Tensor:
+        r"""Returns each root's own attention (Eq. 10), :obj:`[num_roots, num_paths]`.
+
+        Args:
+            root: :math:`W_1 x_v`, of shape :obj:`[num_roots, channels]`.
+            paths: :math:`h_P(v)`, of shape :obj:`[num_roots, num_paths, channels]`.
+        """
+        for_root, for_path = (self.att.weight @ self.lin.weight).view(2, -1)
+        energy = (root.tanh() @ for_root).unsqueeze(1) + paths.tanh() @ for_path
+        return F.leaky_relu(energy).neg().softmax(dim=1)
+
+    def forward(self, root: Tensor, paths: Tensor) -> Tensor:
+        r"""Returns the weights (Eq. 9), of shape :obj:`[num_paths]`."""
+        if not self.training or len(root) == 0:
+            return self.weight.clone()  # A later step must not alter this one's graph.
+        if self.uniform:
+            weight = torch.full_like(self.weight, 1 / len(self.weight))
+        else:
+            weight = self.attention(root, paths).mean(dim=0)
+        self.weight.lerp_(weight.detach().to(self.weight.dtype), self.momentum)
+        return weight

@@ -1,0 +1,74 @@
+"""Decides which labelled nodes train, validate and test."""
+
+from itertools import combinations
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch_geometric.data import HeteroData
+
+from pyg_metapath import graph
+from pyg_metapath.checks import select_nodes
+
+_HELD_OUT_SHARE = 0.1
+
+
+class Split(NamedTuple):
+    """Disjoint ids of labelled nodes. `test` may be empty."""
+
+    train: Tensor
+    val: Tensor
+    test: Tensor
+
+
+def make_split(data: HeteroData, target: str, labelled: Tensor) -> Split:
+    """Follows the masks that are given, and makes up the rest at random."""
+    given = _read_masks(data, target)
+    free = labelled.clone()
+    for mask in given.values():
+        free &= ~mask
+    ids = {name: (mask & labelled).nonzero().view(-1) for name, mask in given.items()}
+
+    train = ids.get("train", free.nonzero().view(-1))
+    num_held_out = max(1, round(_HELD_OUT_SHARE * len(train)))
+    test, val = ids.get("test", train[:0]), ids.get("val", train[:0])
+    if not given:
+        test, train = take_at_random(train, num_held_out)
+    if len(val) == 0:
+        val, train = take_at_random(train, num_held_out)
+    if len(train) == 0:
+        raise ValueError(
+            f"No labelled '{target}' node is left to train on: "
+            f"{int(labelled.sum())} have a label, and the masks select "
+            f"{ {name: len(nodes) for name, nodes in ids.items()} } of them"
+        )
+    return Split(train, val, test)
+
+
+def take_at_random(nodes: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Returns `count` of the nodes, and the others."""
+    shuffled = nodes[torch.randperm(len(nodes))]
+    return shuffled[:count].sort().values, shuffled[count:].sort().values
+
+
+def _read_masks(data: HeteroData, target: str) -> dict[str, Tensor]:
+    num_nodes = graph.count_nodes(data, target)
+    masks = {}
+    for name in Split._fields:
+        if (value := data[target].get(f"{name}_mask")) is None:
+            continue
+        label, value = f"data['{target}'].{name}_mask", torch.as_tensor(value)
+        if value.dtype != torch.bool:
+            raise TypeError(
+                f"{label} must be a boolean mask (got {value.dtype}); use '.bool()' "
+                f"on zeros and ones, or torch_geometric.utils.index_to_mask on ids"
+            )
+        masks[name] = torch.zeros(num_nodes, dtype=torch.bool)
+        masks[name][select_nodes(label, value, num_nodes)] = True
+    for (a, first), (b, second) in combinations(masks.items(), 2):
+        if overlap := int((first & second).sum()):
+            raise ValueError(
+                f"'{a}_mask' and '{b}_mask' of '{target}' share {overlap} nodes; a "
+                f"node may be in one of them only"
+            )
+    return masks

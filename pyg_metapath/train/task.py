@@ -1,0 +1,83 @@
+"""What is to be predicted: the labels, their loss and their scores."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch_geometric.data import HeteroData
+
+from pyg_metapath import graph
+
+_MAX_CLASSES = 100_000
+
+
+def read_labels(data: HeteroData, target: str) -> tuple[Tensor, Tensor]:
+    """Returns class ids `[N]` or a 0/1 matrix `[N, C]`, and who has a label."""
+    num_nodes, name = graph.count_nodes(data, target), f"data['{target}'].y"
+    if (y := data[target].get("y")) is None:
+        raise ValueError(f"{name} is missing; 'fit' needs labels for the target type")
+    y = torch.as_tensor(y).detach().cpu()
+    if y.dim() not in (1, 2) or len(y) != num_nodes or y.shape[1:] == (0,):
+        raise ValueError(
+            f"{name} must have shape [{num_nodes}], or [{num_nodes}, num_labels] if "
+            f"multi-label (got {list(y.shape)})"
+        )
+    if y.is_floating_point():
+        y = y.nan_to_num(nan=-1.0, posinf=0.5, neginf=0.5)
+        if (y != y.round()).any():
+            raise ValueError(f"{name} must hold whole numbers; 'fit' only classifies")
+    y = y.long()
+    if y.shape[1:] == (1,):
+        y = y.squeeze(1)
+    return y, y >= 0 if y.dim() == 1 else (y >= 0).all(dim=1)
+
+
+class Task:
+    """Single-label or multi-label classification.
+
+    Args:
+        train_y: The labels of the training nodes.
+        val_y: The labels of the validation nodes.
+        balance: Whether a node weighs one over the root of its class's size.
+    """
+
+    def __init__(self, train_y: Tensor, val_y: Tensor, balance: bool) -> None:
+        self.multi_label = train_y.dim() == 2
+        largest = int(torch.cat([train_y, val_y]).max())
+        if self.multi_label:
+            if largest > 1:
+                raise ValueError(f"A matrix 'y' must hold 0 and 1 (got {largest})")
+            self.num_classes = train_y.size(1)
+        else:
+            if largest >= _MAX_CLASSES:
+                raise ValueError(
+                    f"'y' holds class {largest:,}; number the classes from 0, up to "
+                    f"{_MAX_CLASSES:,} of them"
+                )
+            if len(train_y.unique()) < 2:
+                raise ValueError(
+                    f"All training nodes are of class {int(train_y[0])}; at least two "
+                    f"classes are needed"
+                )
+            self.num_classes = largest + 1
+        self.weight = None
+        if balance and not self.multi_label:
+            count = train_y.bincount(minlength=self.num_classes)
+            w = count.clamp(min=1).rsqrt()
+            self.weight = w / w[train_y].mean()
+
+    def loss(self, logits: Tensor, y: Tensor) -> Tensor:
+        if self.multi_label:
+            return F.binary_cross_entropy_with_logits(logits, y.to(logits.dtype))
+        weight = None if self.weight is None else self.weight.to(logits)
+        return F.cross_entropy(logits, y, weight, reduction="none").mean()
+
+    def probabilities(self, logits: Tensor) -> Tensor:
+        return logits.sigmoid() if self.multi_label else logits.softmax(dim=1)
+
+    def decide(self, logits: Tensor) -> Tensor:
+        return (logits > 0).long() if self.multi_label else logits.argmax(dim=1)
+
+    def f1(self, logits: Tensor, y: Tensor, average: str) -> float:
+        from sklearn.metrics import f1_score  # Takes a second to import.
+
+        return float(f1_score(y, self.decide(logits), average=average, zero_division=0))

@@ -1,0 +1,103 @@
+"""The training loop."""
+
+import copy
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+
+import torch
+from torch import Tensor
+from tqdm.auto import tqdm
+
+from pyg_metapath.checks import draw_seed
+from pyg_metapath.nn import GraphMSE
+from pyg_metapath.train.feed import Feed
+from pyg_metapath.train.settings import Settings
+from pyg_metapath.train.splits import Split
+from pyg_metapath.train.task import Task
+
+
+@dataclass
+class Trainer:
+    """Trains `model` in place. It reads `y` only at training and validation nodes."""
+
+    model: GraphMSE
+    feed: Feed
+    task: Task
+    y: Tensor
+    split: Split
+    settings: Settings
+    sample_seed: int
+    progress: bool
+    history: list[dict[str, float | str]] = field(default_factory=list)
+
+    def run(self, pretrain_epochs: int) -> None:
+        """Pre-trains, then selects, and leaves the model at its best selecting epoch."""
+        settings, model = self.settings, self.model
+        optimizer = torch.optim.Adam(
+            model.parameters(), settings.lr, weight_decay=settings.weight_decay, fused=True
+        )
+        batches = self._batches()
+        best_score, best_epoch, best_state = -math.inf, pretrain_epochs, None
+        epochs = range(pretrain_epochs + settings.epochs)
+        with tqdm(epochs, unit="epoch", disable=not self.progress) as bar:
+            for epoch in bar:
+                model.pretraining = epoch < pretrain_epochs
+                phase = "pre-training" if model.pretraining else "selection"
+                record = {"train_loss": self._train_epoch(optimizer, batches)}
+                record |= self._validate()
+                self.history.append({"phase": phase, **record})
+                bar.set_description(phase, refresh=False)
+                bar.set_postfix(record, refresh=False)
+                if model.pretraining:
+                    continue
+                by_loss = settings.monitor == "loss"
+                score = -record["val_loss"] if by_loss else record["val_macro_f1"]
+                if score > best_score:
+                    best_score, best_epoch = score, epoch
+                    best_state = copy.deepcopy(model.state_dict())
+                elif epoch - best_epoch == settings.patience:
+                    bar.total = bar.n = epoch + 1
+                    break
+        model.load_state_dict(best_state)
+
+    def _batches(self) -> Iterator[Tensor]:
+        """Yields pass after shuffled pass over the training nodes, in even batches."""
+        nodes = self.split.train
+        while True:
+            yield from nodes[torch.randperm(len(nodes))].tensor_split(self._pass_length)
+
+    @property
+    def _pass_length(self) -> int:
+        return math.ceil(len(self.split.train) / self.settings.batch_size)
+
+    def _train_epoch(
+        self, optimizer: torch.optim.Optimizer, batches: Iterator[Tensor]
+    ) -> float:
+        self.model.train()
+        losses = []
+        for roots in islice(batches, self.settings.batches_per_epoch or self._pass_length):
+            seed = draw_seed() if self.settings.resample else self.sample_seed
+            logits, alignment = self.model(
+                *self.feed.load(roots, seed), return_alignment_loss=True
+            )
+            loss = self.task.loss(logits, self.y[roots].to(logits.device)) + alignment
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+            losses.append(loss.detach())
+        return float(torch.stack(losses).mean())
+
+    def _validate(self) -> dict[str, float]:
+        self.model.eval()
+        logits = self.feed.evaluate(self.model, self.split.val, [self.sample_seed])
+        if not logits.isfinite().all():
+            raise ValueError(
+                "Training diverged; lower 'lr' or set 'scale_features=True'"
+            )
+        y = self.y[self.split.val]
+        return {
+            "val_loss": float(self.task.loss(logits, y)),
+            "val_macro_f1": self.task.f1(logits, y, "macro"),
+        }

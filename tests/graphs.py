@@ -1,0 +1,42 @@
+"""Small graphs whose answers are obvious, and random ones whose answers are not."""
+
+import torch
+from torch_geometric.data import HeteroData
+
+AB = ("a", "to", "b")
+BA = ("b", "back", "a")
+AA = ("a", "follows", "a")
+BC = ("b", "in", "c")
+
+
+def make_graph(num_nodes, edges):
+    data = HeteroData()
+    for node_type, count in num_nodes.items():
+        data[node_type].num_nodes = count
+    for edge_type, pairs in edges.items():
+        data[edge_type].edge_index = torch.tensor(pairs).long().view(-1, 2).t()
+    return data
+
+
+def random_multigraph(seed, size=8, num_edges=30, widths=None):
+    """Directed and asymmetric, with loops, parallel edges and isolated nodes."""
+    generator = torch.Generator().manual_seed(seed)
+    sizes = {"a": size, "b": size + 3, "c": max(3, size // 2)}
+    data = make_graph(sizes, {})
+    for edge_type in (AB, BA, AA, BC):
+        ends = [  # The first and the last node of each type stay isolated.
+            torch.randint(1, sizes[t] - 1, (num_edges,), generator=generator)
+            for t in edge_type[::2]
+        ]
+        data[edge_type].edge_index = torch.stack(ends)
+    for node_type, width in (widths or {}).items():
+        data[node_type].x = torch.randn(sizes[node_type], width, generator=generator)
+    return data
+
+
+def star(num_leaves):
+    """Node 0 of type a points at every node of type b."""
+    data = make_graph({"a": 1, "b": num_leaves}, {})
+    leaves = torch.arange(num_leaves)
+    data[AB].edge_index = torch.stack([torch.zeros_like(leaves), leaves])
+    return data

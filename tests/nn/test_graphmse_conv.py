@@ -1,0 +1,81 @@
+import pytest
+import torch
+from torch.testing import assert_close
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch_geometric.nn import MessagePassing
+
+from pyg_metapath import MetaPathSampler
+from pyg_metapath.nn import GraphMSEConv
+from pyg_metapath.nn.dropout import dropout
+from tests.graphs import random_multigraph
+
+WIDTHS = {"a": 3, "b": 5, "c": 2}
+
+
+@pytest.mark.parametrize(("hidden", "step"), [((), "message_and_aggregate"), (4, "message")])
+def test_hooks_of_pyg_fire_once_for_each_path(data, sampler, hidden, step):
+    conv, calls = GraphMSEConv(WIDTHS, 7, sampler.metapaths, hidden), []
+    assert isinstance(conv, MessagePassing)
+    getattr(conv, f"register_{step}_forward_hook")(lambda *_: calls.append(step))
+    conv.register_propagate_forward_hook(lambda *args: calls.append(args[2].shape))
+    assert conv(data.x_dict, sampler.sample(range(8))).shape == (8, 7)
+    assert calls == [step, (8, 7)] * 4
+
+
+def test_fused_route_equals_one_message_for_each_instance(data, sampler):
+    conv, found = GraphMSEConv(WIDTHS, 7, sampler.metapaths), sampler.sample(range(8))
+    fused = conv(data.x_dict, found)
+    conv.fuse = False
+    assert_close(conv(data.x_dict, found), fused)
+
+
+@pytest.mark.parametrize("hidden", [(), 4])
+def test_padding_is_never_read(data, sampler, hidden):
+    conv = GraphMSEConv(WIDTHS, 7, sampler.metapaths, hidden)
+    clean, dirty = (sampler.sample(range(8), seed=0) for _ in range(2))
+    for found in dirty.values():
+        found.index[~found.mask] = 1
+    assert torch.equal(conv(data.x_dict, dirty), conv(data.x_dict, clean))
+
+
+class LargestTensor(TorchDispatchMode):
+    numel = 0
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        out = func(*args, **kwargs or {})
+        if isinstance(out, torch.Tensor):
+            self.numel = max(self.numel, out.numel())
+        return out
+
+
+@pytest.mark.parametrize("hidden", [(), 4])
+def test_features_are_never_gathered_for_each_instance(hidden):
+    data = random_multigraph(0, 20, 600, widths=dict.fromkeys("abc", 100))
+    sampler = MetaPathSampler(data, ["a-b-a-b"], 10)
+    conv, found = GraphMSEConv(100, 8, sampler.metapaths, hidden), sampler.sample(range(20))
+    with LargestTensor() as largest:
+        conv(data.x_dict, found).sum().backward()
+    assert 0 < largest.numel <= found["a-b-a-b"].num_instances * 8
+
+
+def test_mismatched_input_is_named(data, sampler):
+    conv, found = GraphMSEConv(WIDTHS, 7, sampler.metapaths), sampler.sample([1])
+    with pytest.raises(KeyError, match="no features for 'c'"):
+        conv({t: data[t].x for t in "ab"}, found)
+    with pytest.raises(ValueError, match=r"'b' must have shape \[11, 5\]"):
+        conv({**data.x_dict, "b": torch.ones(11, 4)}, found)
+    with pytest.raises(ValueError, match="batch's features"):
+        conv(data.x_dict, sampler.sample([1], relabel=True))
+    with pytest.raises(KeyError, match="lacks 'a -to-> b'"):
+        conv(data.x_dict, {})
+    with pytest.raises(ValueError, match="no entry for 'b'"):
+        GraphMSEConv({"a": 3}, 7, sampler.metapaths)
+
+
+@pytest.mark.parametrize("p", [0.1, 0.5, 0.9])
+def test_dropout_drops_its_share_and_keeps_the_mean(p):
+    x = torch.ones(100_001, 5)
+    out = dropout(x, p, training=True)
+    assert (out == 0).float().mean(dim=0).tolist() == pytest.approx([p] * 5, abs=0.01)
+    assert float(out.mean()) == pytest.approx(1, abs=0.02)
+    assert torch.equal(dropout(x, p, training=False), x)
