@@ -80,7 +80,7 @@ def load_real(name: str) -> HeteroData:
 
 
 def apply_split(data: HeteroData, target: str, split: int, share: float = 0.2) -> None:
-    """Sets the masks: `share` of the labelled nodes train, 10% validate, the rest test."""
+    """Of the labelled nodes, `share` train, 10% validate and the rest test."""
     store = data[target]
     labelled = np.flatnonzero(store.y.numpy() >= 0)
     order = np.random.default_rng(split).permutation(labelled)

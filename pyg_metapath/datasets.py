@@ -12,7 +12,9 @@ _APPEARS_IN = ("paper", "appears_in", "venue")
 _NUM_CLASSES = 4
 
 
-def planted_graph(num_authors: int = 2000, seed: int = 0) -> tuple[HeteroData, MetaPath]:
+def planted_graph(
+    num_authors: int = 2000, seed: int = 0
+) -> tuple[HeteroData, MetaPath]:
     r"""Generates an academic graph whose author labels follow from one metapath.
 
     All features and edges are random. An author's class is the largest of the first

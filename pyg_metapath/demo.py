@@ -8,7 +8,10 @@ def main() -> None:
     data, planted = planted_graph()
     print(f"A random graph of {data.num_nodes:,} nodes and {data.num_edges:,} edges.")
     print(f"Each author's class follows from one path: {planted}")
-    print("GraphMSE is given every path of up to two hops, and has to find it.\n", flush=True)
+    print(
+        "GraphMSE is given every path of up to two hops, and has to find it.\n",
+        flush=True,
+    )
 
     result = fit(data, "author")
 

@@ -36,4 +36,6 @@ def rows_of(instances, i):
     """Returns the sampled instances of the i-th root in the form of `all_instances`."""
     count = instances.count[i]
     nodes, edges = instances.index[i, :count], instances.edge_id[i, :count]
-    return sorted(zip(map(tuple, nodes.tolist()), map(tuple, edges.tolist()), strict=True))
+    return sorted(
+        zip(map(tuple, nodes.tolist()), map(tuple, edges.tolist()), strict=True)
+    )

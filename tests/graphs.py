@@ -2,6 +2,7 @@
 
 import torch
 from torch_geometric.data import HeteroData
+from torch_geometric.utils import index_to_mask
 
 AB = ("a", "to", "b")
 BA = ("b", "back", "a")
@@ -40,3 +41,8 @@ def star(num_leaves):
     leaves = torch.arange(num_leaves)
     data[AB].edge_index = torch.stack([torch.zeros_like(leaves), leaves])
     return data
+
+
+def set_masks(store, **parts):
+    for name, ids in parts.items():
+        store[f"{name}_mask"] = index_to_mask(torch.tensor(ids), store.num_nodes)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import cast
 
 import torch
 import torch.nn.functional as F
@@ -48,7 +49,9 @@ class InstanceEncoder(Module):
         self.hidden = ModuleList(layers[:-1])
         self.last = layers[-1]
         self.count_exponent = count_exponent
-        self.count_weight = Parameter(torch.zeros(out_channels)) if count_weight else None
+        self.count_weight = (
+            Parameter(torch.zeros(out_channels)) if count_weight else None
+        )
 
     def reset_parameters(self) -> None:
         for layer in [*self.hidden, self.last]:
@@ -69,7 +72,7 @@ class InstanceEncoder(Module):
             xs: The node features at each position.
             nodes: For each position, its node on each instance.
         """
-        first = self.last if self.is_linear else self.hidden[0]
+        first = self.last if self.is_linear else cast(Linear, self.hidden[0])
         weights = first.weight.split(self.in_channels, dim=1)
         out = _project(
             xs[0], nodes[0], weights[0], None if self.is_linear else first.bias

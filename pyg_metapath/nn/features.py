@@ -66,13 +66,13 @@ class Features(Module):
 
 def check_finite(node_type: str, x: Tensor) -> None:
     values = x if x.layout == torch.strided else x.to_sparse_coo()._values()
-    # NaN and infinity show in the extremes, which need no copy.
-    if values.is_floating_point() and values.numel() > 0:
-        if not all(extreme.isfinite() for extreme in values.aminmax()):
-            raise ValueError(
-                f"data['{node_type}'].x holds NaN or infinity; fill in those values, "
-                f"for instance with 'torch.nan_to_num'"
-            )
+    if not values.is_floating_point() or values.numel() == 0:
+        return
+    if not torch.stack(values.aminmax()).isfinite().all():  # Needs no copy.
+        raise ValueError(
+            f"data['{node_type}'].x holds NaN or infinity; fill in those values, for "
+            f"instance with 'torch.nan_to_num'"
+        )
 
 
 def _dense(x: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """The GraphMSE layer."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import torch
 from torch import Tensor
@@ -195,7 +195,7 @@ class GraphMSEConv(MessagePassing):
         weight = weight.clamp(min=torch.finfo(weight.dtype).tiny)
         self.selection.weight = weight / weight.sum()
         for encoder in self.encoders:
-            encoder.scale_output(weight.sum())
+            cast(InstanceEncoder, encoder).scale_output(weight.sum())
 
     def _features(
         self, x_dict: Mapping[str, Tensor], node_type: str, num_nodes: int

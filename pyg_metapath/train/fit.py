@@ -91,13 +91,19 @@ def fit(
         split = split._replace(train=take_at_random(split.train, size)[0])
         task = Task(y[split.train], y[split.val], config.balance_classes)
         seeds = [draw_seed() for _ in range(config.prediction_samples)]
-        net = GraphMSE.from_data(data, paths, task.num_classes, **config.model_options())
-        trainer = Trainer(net.to(device), feed, task, y, split, config, seeds[0], progress)
+        net = GraphMSE.from_data(
+            data, paths, task.num_classes, **config.model_options()
+        )
+        trainer = Trainer(
+            net.to(device), feed, task, y, split, config, seeds[0], progress
+        )
 
         def rank() -> Ranking:
             if config.rank_by == "attention":
                 return rank_by_attention(net)
-            return rank_by_effect(net, trainer.feed, task, split.val, y[split.val], seeds)
+            return rank_by_effect(
+                net, trainer.feed, task, split.val, y[split.val], seeds
+            )
 
         trainer.run(config.pretrain_epochs)
         if config.top_k is not None and config.top_k < len(net.metapaths):
@@ -105,12 +111,15 @@ def fit(
             trainer.feed = feed.on(data, net.metapaths)
             trainer.run(pretrain_epochs=0)
 
-    result = FitResult(net, rank(), split, trainer.history, {}, trainer.feed, task, seeds)
+    result = FitResult(
+        net, rank(), split, trainer.history, {}, trainer.feed, task, seeds
+    )
     for name, nodes in (("val", split.val), ("test", split.test)):
         if len(nodes) > 0:
             logits = trainer.feed.evaluate(net, nodes, seeds)
             result.scores[name] = {
-                f"{mean}_f1": task.f1(logits, y[nodes], mean) for mean in ("macro", "micro")
+                f"{mean}_f1": task.f1(logits, y[nodes], mean)
+                for mean in ("macro", "micro")
             }
     return result
 

@@ -33,8 +33,8 @@ class Ranking(list[PathScore]):
 
     def __repr__(self) -> str:
         lines = [
-            f"{rank:4d}  {entry.importance:z10.3f}  {entry.attention:9.3f}  {entry.metapath}"
-            for rank, entry in enumerate(self, start=1)
+            f"{rank:4d}  {e.importance:z10.3f}  {e.attention:9.3f}  {e.metapath}"
+            for rank, e in enumerate(self, start=1)
         ]
         return "\n".join(["rank  importance  attention  metapath", *lines])
 
@@ -57,7 +57,9 @@ def rank_by_effect(
     The logits are a sum over paths, and one path's term is replaced by its mean.
     """
 
-    def terms(x_dict: Mapping[str, Tensor], found: Mapping[MetaPath, Instances]) -> Tensor:
+    def terms(
+        x_dict: Mapping[str, Tensor], found: Mapping[MetaPath, Instances]
+    ) -> Tensor:
         embedding, paths = model.embed(x_dict, found, return_paths=True)
         weighted = paths * model.conv.selection.weight.unsqueeze(1)
         by_path = weighted @ model.classifier.weight.T

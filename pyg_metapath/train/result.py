@@ -60,7 +60,10 @@ class FitResult:
         return self._evaluate(self.model.embed, nodes, data)
 
     def _evaluate(
-        self, func: Callable[..., Tensor], nodes: NodeIds | None, data: HeteroData | None
+        self,
+        func: Callable[..., Tensor],
+        nodes: NodeIds | None,
+        data: HeteroData | None,
     ) -> Tensor:
         feed = self._feed if data is None else self._feed.on(data, self.model.metapaths)
         sampler = feed.sampler
@@ -70,7 +73,7 @@ class FitResult:
 
     def __repr__(self) -> str:
         lines = [
-            f"{name:<4}  Macro-F1 {score['macro_f1']:.3f}  Micro-F1 {score['micro_f1']:.3f}"
-            for name, score in self.scores.items()
+            f"{name:<4}  Macro-F1 {f1['macro_f1']:.3f}  Micro-F1 {f1['micro_f1']:.3f}"
+            for name, f1 in self.scores.items()
         ]
         return "\n".join([*lines, "", repr(self.ranking)])

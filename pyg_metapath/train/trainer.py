@@ -8,6 +8,7 @@ from itertools import islice
 
 import torch
 from torch import Tensor
+from torch.optim import Optimizer
 from tqdm.auto import tqdm
 
 from pyg_metapath.checks import draw_seed
@@ -16,6 +17,10 @@ from pyg_metapath.train.feed import Feed
 from pyg_metapath.train.settings import Settings
 from pyg_metapath.train.splits import Split
 from pyg_metapath.train.task import Task
+
+# An epoch is one pass, but few labels still get enough steps, and many labels still
+# get validated often enough to stop early.
+_MIN_STEPS, _MAX_STEPS = 5, 500
 
 
 @dataclass
@@ -33,34 +38,44 @@ class Trainer:
     history: list[dict[str, float | str]] = field(default_factory=list)
 
     def run(self, pretrain_epochs: int) -> None:
-        """Pre-trains, then selects, and leaves the model at its best selecting epoch."""
-        settings, model = self.settings, self.model
+        """Pre-trains, then selects. Each phase ends at its best validation epoch."""
+        settings = self.settings
         optimizer = torch.optim.Adam(
-            model.parameters(), settings.lr, weight_decay=settings.weight_decay, fused=True
+            self.model.parameters(),
+            settings.lr,
+            weight_decay=settings.weight_decay,
+            fused=True,
         )
-        batches = self._batches()
-        best_score, best_epoch, best_state = -math.inf, pretrain_epochs, None
-        epochs = range(pretrain_epochs + settings.epochs)
-        with tqdm(epochs, unit="epoch", disable=not self.progress) as bar:
-            for epoch in bar:
-                model.pretraining = epoch < pretrain_epochs
-                phase = "pre-training" if model.pretraining else "selection"
-                record = {"train_loss": self._train_epoch(optimizer, batches)}
-                record |= self._validate()
-                self.history.append({"phase": phase, **record})
-                bar.set_description(phase, refresh=False)
-                bar.set_postfix(record, refresh=False)
-                if model.pretraining:
-                    continue
-                by_loss = settings.monitor == "loss"
-                score = -record["val_loss"] if by_loss else record["val_macro_f1"]
-                if score > best_score:
-                    best_score, best_epoch = score, epoch
-                    best_state = copy.deepcopy(model.state_dict())
-                elif epoch - best_epoch == settings.patience:
-                    bar.total = bar.n = epoch + 1
-                    break
-        model.load_state_dict(best_state)
+        total = pretrain_epochs + settings.epochs
+        with tqdm(total=total, unit="epoch", disable=not self.progress) as bar:
+            for pretraining, epochs in [
+                (True, pretrain_epochs),
+                (False, settings.epochs),
+            ]:
+                self.model.pretraining = pretraining
+                self._run_phase(epochs, optimizer, bar)
+
+    def _run_phase(self, epochs: int, optimizer: Optimizer, bar: tqdm) -> None:
+        phase = "pre-training" if self.model.pretraining else "selection"
+        bar.set_description(phase, refresh=False)
+        batches, parts = self._batches(), (self.model, optimizer)
+        best_score, best_epoch, best_states = -math.inf, 0, []
+        for epoch in range(epochs):
+            record = {"train_loss": self._train_epoch(optimizer, batches)}
+            record |= self._validate()
+            self.history.append({"phase": phase, **record})
+            bar.set_postfix(record, refresh=False)
+            bar.update()
+            by_loss = self.settings.monitor == "loss"
+            score = -record["val_loss"] if by_loss else record["val_macro_f1"]
+            if score >= best_score:
+                best_score, best_epoch = score, epoch
+                best_states = [copy.deepcopy(part.state_dict()) for part in parts]
+            elif epoch - best_epoch == self.settings.patience:
+                bar.total -= epochs - epoch - 1
+                break
+        for part, state in zip(parts, best_states, strict=False):
+            part.load_state_dict(state)
 
     def _batches(self) -> Iterator[Tensor]:
         """Yields pass after shuffled pass over the training nodes, in even batches."""
@@ -72,12 +87,11 @@ class Trainer:
     def _pass_length(self) -> int:
         return math.ceil(len(self.split.train) / self.settings.batch_size)
 
-    def _train_epoch(
-        self, optimizer: torch.optim.Optimizer, batches: Iterator[Tensor]
-    ) -> float:
+    def _train_epoch(self, optimizer: Optimizer, batches: Iterator[Tensor]) -> float:
         self.model.train()
+        steps = min(max(self._pass_length, _MIN_STEPS), _MAX_STEPS)
         losses = []
-        for roots in islice(batches, self.settings.batches_per_epoch or self._pass_length):
+        for roots in islice(batches, self.settings.batches_per_epoch or steps):
             seed = draw_seed() if self.settings.resample else self.sample_seed
             logits, alignment = self.model(
                 *self.feed.load(roots, seed), return_alignment_loss=True

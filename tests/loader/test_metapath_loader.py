@@ -25,7 +25,9 @@ def global_rows(batch, path):
 @pytest.mark.parametrize("options", [{}, {"max_instances": 3, "num_threads": 4}])
 def test_batch_is_the_samplers_output_renumbered(data, options):
     roots = torch.tensor([5, 0, 5, 199, *range(10, 150)])
-    (batch,) = MetaPathLoader(data, PATHS, 8, ("a", roots), 500, sample_seed=-3, **options)
+    (batch,) = MetaPathLoader(
+        data, PATHS, 8, ("a", roots), 500, sample_seed=-3, **options
+    )
     expected = MetaPathSampler(data, PATHS, 8, **options).sample(roots, seed=-3)
 
     assert isinstance(batch, HeteroData)
@@ -37,9 +39,13 @@ def test_batch_is_the_samplers_output_renumbered(data, options):
         found = batch.instances[path]
         assert torch.equal(found.packed[:, 0], found.batch)
         assert torch.equal(found.index[found.mask], found.packed)
-        for node_type, nodes in zip(path.split("-"), expected[path].packed.t(), strict=True):
+        for node_type, nodes in zip(
+            path.split("-"), expected[path].packed.t(), strict=True
+        ):
             used[node_type] |= set(nodes.tolist())
-    assert batch["a"].n_id[len(roots) :].tolist() == sorted(used["a"] - set(roots.tolist()))
+    assert batch["a"].n_id[len(roots) :].tolist() == sorted(
+        used["a"] - set(roots.tolist())
+    )
     assert batch["b"].n_id.tolist() == sorted(used["b"])
     assert batch["c"].num_nodes == len(used["c"])
     for node_type, key in [("a", "x"), ("a", "y"), ("b", "x")]:
@@ -119,7 +125,11 @@ def test_each_epoch_draws_afresh_unless_the_seed_is_fixed(data):
     [
         {"num_workers": 2},
         {"num_workers": 2, "persistent_workers": True},
-        {"num_workers": 1, "persistent_workers": True, "multiprocessing_context": "spawn"},
+        {
+            "num_workers": 1,
+            "persistent_workers": True,
+            "multiprocessing_context": "spawn",
+        },
     ],
 )
 def test_workers_change_nothing(data, workers):

@@ -10,7 +10,9 @@ import torch.nn.functional as F
 def set_embedding(encoder, x_dict, path, rows, aggr, intermediate):
     total = torch.zeros_like(encoder.last.bias)
     for row in rows:
-        features = [x_dict[t][node] for t, node in zip(path.node_types, row, strict=True)]
+        features = [
+            x_dict[t][node] for t, node in zip(path.node_types, row, strict=True)
+        ]
         h = torch.cat(features[1:] if intermediate else features[-1:])  # Eq. 4
         for layer in encoder.hidden:
             h = torch.sigmoid(layer.weight @ h + layer.bias)
@@ -57,13 +59,17 @@ def graphmse(model, x_dict, found, roots, y, other_blocks, alpha, aggr, intermed
     if alpha is None:
         a, w2, alpha = conv.selection.att.weight[0], conv.selection.lin.weight, 0
         for h_v, h_p in zip(h_root, h_paths, strict=True):
-            e = [F.leaky_relu(a @ (w2 @ torch.cat([h_v, h]).tanh())) for h in h_p]  # Eq. 11
+            e = [
+                F.leaky_relu(a @ (w2 @ torch.cat([h_v, h]).tanh())) for h in h_p
+            ]  # Eq. 11
             alpha_v = torch.stack(e).neg().exp()
             alpha = alpha + alpha_v / alpha_v.sum() / len(roots)  # Eqs. 10 and 9
 
     logits, loss, num_types = [], 0, len(model.node_types)
     for h_v, h_p, y_v in zip(h_root, h_paths, y, strict=True):
-        h_v = h_v + sum(weight * h for weight, h in zip(alpha, h_p, strict=True))  # Eq. 8
+        h_v = h_v + sum(
+            weight * h for weight, h in zip(alpha, h_p, strict=True)
+        )  # Eq. 8
         logits.append(model.classifier.weight @ h_v + model.classifier.bias)
         alignment = sum(
             discriminator_loss(model, i, h_p, intermediate, other_blocks)

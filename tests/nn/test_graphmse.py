@@ -15,7 +15,9 @@ Y = torch.tensor([0, 1, 2, 0, 1])
 
 
 def make_model(data, sampler, **options):
-    return GraphMSE.from_data(data, sampler.metapaths, 3, channels_per_type=4, **options)
+    return GraphMSE.from_data(
+        data, sampler.metapaths, 3, channels_per_type=4, **options
+    )
 
 
 def train_steps(model, x_dict, found, steps=3):
@@ -31,13 +33,16 @@ def train_steps(model, x_dict, found, steps=3):
 @pytest.mark.parametrize("phase", ["pretraining", "selection", "evaluation"])
 @pytest.mark.parametrize("hidden", [(), 6, (6, 5)])
 @pytest.mark.parametrize(
-    ("aggr", "intermediate"), [("sum", True), ("mean", True), ("sqrt", True), ("sum", False)]
+    ("aggr", "intermediate"),
+    [("sum", True), ("mean", True), ("sqrt", True), ("sum", False)],
 )
 def test_values_and_gradients_equal_the_papers_equations(
     data, sampler, aggr, intermediate, hidden, phase, device
 ):
     options = {"aggr": aggr, "intermediate": intermediate}
-    model = make_model(data, sampler, hidden_channels=hidden, **options).double().to(device)
+    model = (
+        make_model(data, sampler, hidden_channels=hidden, **options).double().to(device)
+    )
     x_dict = {t: x.double().to(device).requires_grad_() for t, x in data.x_dict.items()}
     found = sampler.sample(ROOTS, seed=0).to(device)
     model.pretraining = phase == "pretraining"
@@ -58,7 +63,9 @@ def test_values_and_gradients_equal_the_papers_equations(
         ROOTS,
         Y,
         other_blocks=lambda i: [(i - shift) % 3 for shift in shifts],
-        alpha={"pretraining": [0.25] * 4, "selection": None, "evaluation": frozen}[phase],
+        alpha={"pretraining": [0.25] * 4, "selection": None, "evaluation": frozen}[
+            phase
+        ],
         **options,
     )
     assert_close(logits, expected_logits)
@@ -91,8 +98,12 @@ def test_prediction_is_the_same_in_any_batch(data, sampler, hidden, featureless)
     expected = model(x_dict, sampler.sample(range(8), seed=4))
     assert expected.std(dim=0).min() > 0
     for size in (1, 3):
-        loader = MetaPathLoader(data, sampler.metapaths, 2, batch_size=size, sample_seed=4)
-        assert_close(torch.cat([model(b.x_dict, b.instances) for b in loader]), expected)
+        loader = MetaPathLoader(
+            data, sampler.metapaths, 2, batch_size=size, sample_seed=4
+        )
+        assert_close(
+            torch.cat([model(b.x_dict, b.instances) for b in loader]), expected
+        )
 
 
 @pytest.mark.parametrize("relabel", [False, True])
@@ -155,7 +166,9 @@ def test_empty_input_gives_finite_output_and_gradients(roots, hidden, dtype, rel
 
 @pytest.mark.parametrize("hidden", [(), 6])
 @pytest.mark.parametrize("roots", [[1], range(8)])
-def test_a_step_follows_its_device_and_reads_no_value_from_it(data, sampler, hidden, roots):
+def test_a_step_follows_its_device_and_reads_no_value_from_it(
+    data, sampler, hidden, roots
+):
     del data["c"].x
     options = {"hidden_channels": hidden, "dropout": 0.5, "scale_features": True}
     model = make_model(data, sampler, **options).to("meta")
@@ -172,7 +185,9 @@ def test_scaling_removes_the_units_of_features(data, sampler):
     for unit, origin in [(1, 0), (torch.tensor([1e4, 1e-2, 1, 7, 1]), 20)]:
         data["b"].x = (data["b"].x.double() + origin) * unit
         torch.manual_seed(0)
-        outputs.append(make_model(data, sampler, scale_features=True)(data.x_dict, found))
+        outputs.append(
+            make_model(data, sampler, scale_features=True)(data.x_dict, found)
+        )
     assert_close(*outputs, atol=1e-4, rtol=1e-4)
 
 

@@ -12,7 +12,9 @@ from tests.graphs import random_multigraph
 WIDTHS = {"a": 3, "b": 5, "c": 2}
 
 
-@pytest.mark.parametrize(("hidden", "step"), [((), "message_and_aggregate"), (4, "message")])
+@pytest.mark.parametrize(
+    ("hidden", "step"), [((), "message_and_aggregate"), (4, "message")]
+)
 def test_hooks_of_pyg_fire_once_for_each_path(data, sampler, hidden, step):
     conv, calls = GraphMSEConv(WIDTHS, 7, sampler.metapaths, hidden), []
     assert isinstance(conv, MessagePassing)
@@ -52,7 +54,10 @@ class LargestTensor(TorchDispatchMode):
 def test_features_are_never_gathered_for_each_instance(hidden):
     data = random_multigraph(0, 20, 600, widths=dict.fromkeys("abc", 100))
     sampler = MetaPathSampler(data, ["a-b-a-b"], 10)
-    conv, found = GraphMSEConv(100, 8, sampler.metapaths, hidden), sampler.sample(range(20))
+    conv, found = (
+        GraphMSEConv(100, 8, sampler.metapaths, hidden),
+        sampler.sample(range(20)),
+    )
     with LargestTensor() as largest:
         conv(data.x_dict, found).sum().backward()
     assert 0 < largest.numel <= found["a-b-a-b"].num_instances * 8
@@ -79,3 +84,13 @@ def test_dropout_drops_its_share_and_keeps_the_mean(p):
     assert (out == 0).float().mean(dim=0).tolist() == pytest.approx([p] * 5, abs=0.01)
     assert float(out.mean()) == pytest.approx(1, abs=0.02)
     assert torch.equal(dropout(x, p, training=False), x)
+
+
+def test_count_weight_adds_the_log_of_the_count(data, sampler):
+    conv = GraphMSEConv(WIDTHS, 7, sampler.metapaths, aggr="mean", count_weight=True)
+    found = sampler.sample(range(8))
+    before = conv(data.x_dict, found, return_paths=True)[1]
+    torch.nn.init.ones_(conv.encoders[1].count_weight)
+    gain = conv(data.x_dict, found, return_paths=True)[1] - before
+    assert_close(gain[:, 1, 0], found["a-b-c"].count.log1p())
+    assert not gain[:, [0, 2, 3]].any()

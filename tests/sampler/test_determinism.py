@@ -61,7 +61,10 @@ def test_seed_comes_from_torch_by_default(data):
 def test_copies_and_python_threads_sample_alike(data):
     sampler = MetaPathSampler(data, PATHS, 4)
     expected = sampler.sample(ROOTS, seed=2)
-    copies = [sampler] * 4 + [copy.deepcopy(sampler), pickle.loads(pickle.dumps(sampler))]
+    copies = [sampler] * 4 + [
+        copy.deepcopy(sampler),
+        pickle.loads(pickle.dumps(sampler)),
+    ]
     with ThreadPoolExecutor(4) as pool:
         for found in pool.map(lambda s: s.sample(ROOTS, seed=2), copies):
             assert_same(expected, found)

@@ -69,19 +69,25 @@ def test_graph_and_roots_on_any_device(edge_index, device):
 
 
 @pytest.mark.parametrize("key", ["adj", "adj_t"])
-@pytest.mark.parametrize("layout", [torch.sparse_coo, torch.sparse_csr, torch.sparse_csc])
+@pytest.mark.parametrize(
+    "layout", [torch.sparse_coo, torch.sparse_csr, torch.sparse_csc]
+)
 def test_torch_sparse_tensors(edge_index, key, layout):
     edge_index = coalesce(edge_index)
     numbers = torch.arange(edge_index.size(1))
     matrix = torch.sparse_coo_tensor(edge_index, numbers, SHAPE, check_invariants=True)
-    matrix = (matrix if key == "adj" else matrix.t()).coalesce().to_sparse(layout=layout)
+    matrix = (
+        (matrix if key == "adj" else matrix.t()).coalesce().to_sparse(layout=layout)
+    )
     found = sample(**{key: matrix})
     assert_same_nodes(found, sample(edge_index=edge_index))
     assert_edge_ids_index(found, *edge_index[:, matrix.values()])
 
 
 def test_uncoalesced_entries_are_parallel_edges(edge_index):
-    adj = torch.sparse_coo_tensor(edge_index, torch.ones(500), SHAPE, check_invariants=True)
+    adj = torch.sparse_coo_tensor(
+        edge_index, torch.ones(500), SHAPE, check_invariants=True
+    )
     assert_same_nodes(sample(adj=adj), sample(edge_index=edge_index))
 
 
@@ -99,7 +105,9 @@ def test_output_of_to_sparse_tensor(edge_index):
 @pytest.mark.parametrize("compressed", [False, True])
 def test_sparse_tensor_of_torch_sparse(edge_index, key, compressed):
     torch_sparse = pytest.importorskip("torch_sparse", reason="needs torch-sparse")
-    matrix = torch_sparse.SparseTensor.from_edge_index(edge_index, torch.arange(500), SHAPE)
+    matrix = torch_sparse.SparseTensor.from_edge_index(
+        edge_index, torch.arange(500), SHAPE
+    )
     matrix = matrix if key == "adj" else matrix.t()
     if compressed:
         rowptr, col, value = matrix.csr()

@@ -20,7 +20,9 @@ def test_unbounded_sample_equals_brute_force(seed, revisit):
     assert list(found) == paths
     for path in paths:
         for root in range(8):
-            assert rows_of(found[path], root) == all_instances(data, path, root, revisit)
+            assert rows_of(found[path], root) == all_instances(
+                data, path, root, revisit
+            )
 
 
 @pytest.mark.parametrize("hops", [4, 5, 8, 9, 20])
@@ -28,7 +30,9 @@ def test_long_paths_walk_round_a_cycle(hops):
     data = make_graph({"a": 30}, {AA: [(i, (i + 1) % 30) for i in range(30)]})
     path = MetaPath([AA] * hops)
     found = MetaPathSampler(data, [path]).sample(range(30))[path]
-    assert found.tolist() == [[(i + j) % 30 for j in range(hops + 1)] for i in range(30)]
+    assert found.tolist() == [
+        [(i + j) % 30 for j in range(hops + 1)] for i in range(30)
+    ]
 
 
 @pytest.mark.parametrize("revisit", [False, True])
@@ -47,7 +51,10 @@ def test_each_partial_instance_grows_by_the_bound_or_all_it_can(hops, bounds, re
                 children[nodes[:-1], edges[:-1]].append((edges[-1], nodes[-1]))
             assert set(children) <= set(parents)
             for parent in parents:
-                options, chosen = eligible(data, path, parent[0], revisit), children[parent]
+                options, chosen = (
+                    eligible(data, path, parent[0], revisit),
+                    children[parent],
+                )
                 assert len(chosen) == len(set(chosen) & set(options))
                 assert len(chosen) == len(options if bound < 0 else options[:bound])
             parents = rows

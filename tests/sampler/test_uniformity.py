@@ -41,7 +41,9 @@ def test_revisits_leave_the_eligible_subsets_uniform(num_eligible, bound, num_ba
 
 def test_several_banned_nodes_leave_the_subsets_uniform():
     edges = [(4, 1)] + [(1, a) for a in (0, 1, 1, 2, 3, 4, 4, 5, 6)]
-    sampler = MetaPathSampler(make_graph({"a": 7}, {AA: edges}), ["a-a-a"], 2, edge_ids=True)
+    sampler = MetaPathSampler(
+        make_graph({"a": 7}, {AA: edges}), ["a-a-a"], 2, edge_ids=True
+    )
     assert_uniform(last_edges(sampler, root=4), comb(5, 2))
 
 
@@ -65,6 +67,8 @@ def test_roots_siblings_and_relations_draw_independently():
     parallel = [(a, 0) for a in range(2 * TRIALS) for _ in range(2)]
     data = make_graph({"a": 2 * TRIALS, "b": 1}, {AB: parallel, BA: fan, twin: fan})
     sampler = MetaPathSampler(data, [[AB, BA], [AB, twin]], [2, 1], revisit=True)
-    one, other = (f.index[:, :, 2] for f in sampler.sample(range(2 * TRIALS), 0).values())
+    one, other = (
+        f.index[:, :, 2] for f in sampler.sample(range(2 * TRIALS), 0).values()
+    )
     draws = one[::2, 0], one[::2, 1], one[1::2, 0], other[::2, 0]
     assert_uniform(zip(*(d.tolist() for d in draws), strict=True), 3**4)

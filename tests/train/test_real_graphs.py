@@ -1,0 +1,25 @@
+import os
+
+import pytest
+
+from benchmarks.accuracy import PAPER_SETTINGS, TARGETS
+from benchmarks.graphs import DATA_SETTING, apply_split, load_real
+from pyg_metapath import fit
+
+pytestmark = pytest.mark.skipif(
+    not os.environ.get(DATA_SETTING),
+    reason=f"set {DATA_SETTING} to the folder of real graphs",
+)
+
+
+# One split varies more than the mean of ten that docs/benchmarks.md reports.
+@pytest.mark.parametrize(
+    ("name", "floor"), [("dblp_gtn", 0.92), ("acm_gtn", 0.90), ("imdb_gtn", 0.54)]
+)
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_graphmse_scores(name, floor, preset):
+    data, target = load_real(name), TARGETS[name]
+    apply_split(data, target, split=0)
+    settings = PAPER_SETTINGS[name] if preset == "paper" else {}
+    result = fit(data, target, preset=preset, progress=False, **settings)
+    assert result.scores["test"]["macro_f1"] > floor
