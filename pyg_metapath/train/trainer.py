@@ -8,6 +8,7 @@ from itertools import islice
 
 import torch
 from torch import Tensor
+from torch.nn import Module
 from torch.optim import Optimizer
 from tqdm.auto import tqdm
 
@@ -58,7 +59,8 @@ class Trainer:
     def _run_phase(self, epochs: int, optimizer: Optimizer, bar: tqdm) -> None:
         phase = "pre-training" if self.model.pretraining else "selection"
         bar.set_description(phase, refresh=False)
-        batches, parts = self._batches(), (self.model, optimizer)
+        batches = self._batches()
+        parts: list[Module | Optimizer] = [self.model, optimizer]
         best_score, best_epoch, best_states = -math.inf, 0, []
         for epoch in range(epochs):
             record = {"train_loss": self._train_epoch(optimizer, batches)}
@@ -72,7 +74,7 @@ class Trainer:
                 best_score, best_epoch = score, epoch
                 best_states = [copy.deepcopy(part.state_dict()) for part in parts]
             elif epoch - best_epoch == self.settings.patience:
-                bar.total -= epochs - epoch - 1
+                bar.total = (bar.total or 0) - (epochs - epoch - 1)
                 break
         for part, state in zip(parts, best_states, strict=False):
             part.load_state_dict(state)
