@@ -4,12 +4,14 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
-#include <memory>
+#include <algorithm>
 #include <optional>
 #include <utility>
 #include <vector>
 
+#include "attention.h"
 #include "csr.h"
+#include "ends.h"
 #include "layout.h"
 #include "parallel.h"
 #include "plan.h"
@@ -36,11 +38,12 @@ Ids view_ids(const py::array& array) {
 }
 
 // Hands a buffer to NumPy, which frees it with the last view.
-Array<int64_t> to_array(Buffer& buffer, std::vector<py::ssize_t> shape) {
-  const int64_t* data = buffer.as<int64_t>();
+template <typename T = int64_t>
+Array<T> to_array(Buffer& buffer, std::vector<py::ssize_t> shape) {
+  const T* data = buffer.as<T>();
   const py::capsule owner(new Buffer(std::move(buffer)),
                           [](void* p) { delete static_cast<Buffer*>(p); });
-  return Array<int64_t>(std::move(shape), data, owner);
+  return Array<T>(std::move(shape), data, owner);
 }
 
 py::tuple index_edges(const py::array& row, const py::array& col,
@@ -65,27 +68,48 @@ py::tuple index_edges(const py::array& row, const py::array& col,
 }
 
 // A plan, and the arrays that it points into.
-struct OwningPlan : Plan {
-  std::vector<py::object> arrays;
+template <typename Plan>
+struct Owning : Plan {
+  explicit Owning(const OutputSpec& spec) : Plan{spec, {}} {}
 
+  // Takes a `Csr` of pyg_metapath/sampler/csr.py.
+  Csr borrow(const py::tuple& index) {
+    const auto rowptr = index[0].cast<Array<int64_t>>();
+    const bool has_ids = !index[2].is_none();
+    return {rowptr.size() - 1, keep(rowptr),
+            keep(index[1].cast<Array<int32_t>>()),
+            has_ids ? keep(index[2].cast<Array<int64_t>>()) : nullptr};
+  }
+
+ private:
   template <typename T>
-  T* borrow(const Array<T>& array) {
-    arrays.push_back(array);
+  T* keep(const Array<T>& array) {
+    arrays_.push_back(array);
     return const_cast<T*>(array.data());  // Sampling only reads.
   }
 
-  void add_hop(const Array<int64_t>& rowptr, const Array<int32_t>& col,
-               const std::optional<Array<int64_t>>& edge_id, int depth,
-               int32_t num_neighbors, uint64_t key, std::vector<int> banned,
-               int path, bool ends_path) {
-    const Csr csr{rowptr.size() - 1, borrow(rowptr), borrow(col),
-                  edge_id ? borrow(*edge_id) : nullptr};
-    hops.push_back(
-        {csr, depth, num_neighbors, key, std::move(banned), path, ends_path});
-  }
+  std::vector<py::object> arrays_;
 };
 
-py::tuple sample(const OwningPlan& plan, const py::array& root_array,
+void add_hop(Owning<InstancePlan>& plan, const py::tuple& index, int depth,
+             int32_t num_neighbors, uint64_t key, std::vector<int> banned,
+             int path, bool ends_path) {
+  plan.hops.push_back({plan.borrow(index), depth, num_neighbors, key,
+                       std::move(banned), path, ends_path});
+}
+
+void add_chain(Owning<EndPlan>& plan,
+               const std::vector<std::pair<py::tuple, py::tuple>>& links,
+               uint64_t key) {
+  Chain chain{{}, key};
+  for (const auto& [out, in] : links) {
+    chain.links.push_back({plan.borrow(out), plan.borrow(in)});
+  }
+  plan.chains.push_back(std::move(chain));
+}
+
+template <typename Plan>
+py::tuple sample(const Owning<Plan>& plan, const py::array& root_array,
                  uint64_t seed, bool padded, bool local, int num_threads) {
   // A copy, so that the caller cannot change the roots once they are checked.
   const Ids given = view_ids(root_array);
@@ -101,7 +125,8 @@ py::tuple sample(const OwningPlan& plan, const py::array& root_array,
   std::vector<Output> outputs;
   {
     const py::gil_scoped_release release;
-    drawn = draw_sample(plan, roots, seed, layout, num_threads);
+    Request request(plan, roots, seed, layout, num_threads);
+    drawn = draw(plan, request);
     if (local) lists = relabel(plan, roots, drawn);
     outputs = lay_out(plan, drawn, layout);
   }
@@ -123,6 +148,63 @@ py::tuple sample(const OwningPlan& plan, const py::array& root_array,
   for (NodeList& list : lists) n_ids.append(to_array(list.ids, {list.size}));
   return py::make_tuple(to_array(root_buffer, {given.size}), paths, n_ids);
 }
+
+template <typename Plan>
+py::class_<Owning<Plan>> bind_plan(py::module_& m, const char* name) {
+  return py::class_<Owning<Plan>>(m, name)
+      .def(py::init<const OutputSpec&>(), "spec"_a)
+      .def("sample", &sample<Plan>, "roots"_a, "seed"_a, "padded"_a, "local"_a,
+           "num_threads"_a);
+}
+
+// Checked inputs of the attention kernel, and the arrays that they point into.
+struct OwningAttention {
+  OwningAttention(const Array<float>& node, const Array<float>& root,
+                  const Array<int64_t>& ptr, const Array<int64_t>& source,
+                  const Array<bool>& kept, float epsilon)
+      : in{node.shape(0), root.shape(0), node.shape(1),
+           node.data(),   root.data(),   ptr.data(),
+           source.data(), kept.data(),   epsilon},
+        arrays{node, root, ptr, source, kept} {
+    if (root.shape(1) != in.channels || ptr.size() != in.num_roots + 1 ||
+        kept.size() != source.size() || in.ptr[0] != 0 ||
+        in.ptr[in.num_roots] != source.size() ||
+        !std::is_sorted(in.ptr, in.ptr + ptr.size())) {
+      throw py::value_error("'ptr' does not divide the rows among the roots");
+    }
+    check_ids(view_ids(source), in.num_nodes, "end node", /*num_threads=*/1);
+  }
+
+  py::tuple forward(int num_threads) const {
+    Array<float> out = matrix(in.num_roots), weight(in.ptr[in.num_roots]);
+    {
+      const py::gil_scoped_release release;
+      attend(in, out.mutable_data(), weight.mutable_data(), num_threads);
+    }
+    return py::make_tuple(out, weight);
+  }
+
+  py::tuple backward(const Array<float>& out, const Array<float>& weight,
+                     const Array<float>& grad_out, int num_threads) const {
+    Array<float> grad_node = matrix(in.num_nodes),
+                 grad_root = matrix(in.num_roots);
+    {
+      const py::gil_scoped_release release;
+      attend_backward(in, out.data(), weight.data(), grad_out.data(),
+                      grad_node.mutable_data(), grad_root.mutable_data(),
+                      num_threads);
+    }
+    return py::make_tuple(grad_node, grad_root);
+  }
+
+  Array<float> matrix(int64_t num_rows) const {
+    Buffer buffer(num_rows * in.channels * sizeof(float));
+    return to_array<float>(buffer, {num_rows, in.channels});
+  }
+
+  Attention in;
+  std::vector<py::object> arrays;
+};
 
 }  // namespace
 }  // namespace metapath
@@ -146,24 +228,22 @@ PYBIND11_MODULE(_C, m) {
   m.def("index_edges", &index_edges, "row"_a, "col"_a, "num_rows"_a,
         "num_cols"_a, "edge_ids"_a, "num_threads"_a);
 
-  py::class_<OwningPlan>(m, "Plan")
-      .def(py::init([](std::vector<std::vector<int>> paths,
-                       std::vector<int64_t> num_nodes, int32_t max_instances,
-                       int32_t min_slots, bool edge_ids, double max_bytes) {
-             return OwningPlan{{{},
-                                std::move(paths),
-                                std::move(num_nodes),
-                                max_instances,
-                                min_slots,
-                                edge_ids,
-                                max_bytes},
-                               {}};
-           }),
+  py::class_<OutputSpec>(m, "OutputSpec")
+      .def(py::init<std::vector<std::vector<int>>, std::vector<int64_t>,
+                    int32_t, int32_t, bool, double>(),
            "paths"_a, "num_nodes"_a, "max_instances"_a, "min_slots"_a,
-           "edge_ids"_a, "max_bytes"_a)
-      .def("add_hop", &OwningPlan::add_hop, "rowptr"_a, "col"_a, "edge_id"_a,
-           "depth"_a, "num_neighbors"_a, "key"_a, "banned"_a, "path"_a,
-           "ends_path"_a)
-      .def("sample", &sample, "roots"_a, "seed"_a, "padded"_a, "local"_a,
-           "num_threads"_a);
+           "edge_ids"_a, "max_bytes"_a);
+  bind_plan<InstancePlan>(m, "InstancePlan")
+      .def("add_hop", &add_hop, "index"_a, "depth"_a, "num_neighbors"_a,
+           "key"_a, "banned"_a, "path"_a, "ends_path"_a);
+  bind_plan<EndPlan>(m, "EndPlan")
+      .def("add_chain", &add_chain, "links"_a, "key"_a);
+
+  py::class_<OwningAttention>(m, "Attention")
+      .def(py::init<Array<float>, Array<float>, Array<int64_t>, Array<int64_t>,
+                    Array<bool>, float>(),
+           "node"_a, "root"_a, "ptr"_a, "source"_a, "kept"_a, "epsilon"_a)
+      .def("forward", &OwningAttention::forward, "num_threads"_a)
+      .def("backward", &OwningAttention::backward, "out"_a, "weight"_a,
+           "grad_out"_a, "num_threads"_a);
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "buffer.h"
@@ -16,6 +17,17 @@ struct OverBudget {
   double bytes;  // What the request would have needed by then.
   int path = 0;  // The metapath that was being drawn.
 };
+
+// Runs `body`, and names `path` as the cause if it exceeds the budget.
+template <typename Body>
+void blaming(int path, const Body& body) {
+  try {
+    body();
+  } catch (OverBudget& error) {
+    error.path = path;
+    throw;
+  }
+}
 
 // Counts in doubles, which are exact for any real size and cannot overflow.
 class alignas(64) Budget {
@@ -54,6 +66,38 @@ class Scratch {
  private:
   Buffer buffer_;
   int64_t size_ = 0;
+};
+
+// A work array that keeps its items as it grows.
+template <typename T>
+class List {
+ public:
+  // Returns where `count` more items may be written; `grow` then keeps some.
+  T* make_room(int64_t count, Budget& budget) {
+    if (size_ + count > capacity_) {
+      const int64_t capacity = std::max(2 * capacity_, size_ + count);
+      budget.charge(static_cast<double>(capacity - capacity_) * sizeof(T));
+      Buffer larger(capacity * sizeof(T));
+      std::ranges::copy(items(), larger.as<T>());
+      buffer_ = std::move(larger);
+      capacity_ = capacity;
+    }
+    return buffer_.as<T>() + size_;
+  }
+  void grow(int64_t count) { size_ += count; }
+
+  void append(std::span<const T> more, Budget& budget) {
+    std::ranges::copy(more, make_room(more.size(), budget));
+    grow(more.size());
+  }
+  void clear() { size_ = 0; }
+
+  int64_t size() const { return size_; }
+  std::span<T> items() const { return {buffer_.as<T>(), size_t(size_)}; }
+
+ private:
+  Buffer buffer_;
+  int64_t size_ = 0, capacity_ = 0;
 };
 
 // Hands out arrays that live as long as it does.

@@ -26,9 +26,9 @@ void write_piece(const T* rows, int64_t width, const Sample& sample, int path,
 
 }  // namespace
 
-std::vector<Output> lay_out(const Plan& plan, const Sample& sample,
+std::vector<Output> lay_out(const OutputSpec& spec, const Sample& sample,
                             Layout layout) {
-  const int num_paths = plan.paths.size();
+  const int num_paths = spec.paths.size();
   std::vector<Output> outputs(num_paths);
   for (int i = 0; i < num_paths; ++i) {
     const PathSample& path = sample.paths[i];
@@ -37,19 +37,19 @@ std::vector<Output> lay_out(const Plan& plan, const Sample& sample,
                           ? sample.num_roots * path.num_slots
                           : path.ptr.as<int64_t>()[sample.num_roots];
     const size_t column = output.num_rows * sizeof(int64_t);
-    const size_t width = plan.paths[i].size();
+    const size_t width = spec.paths[i].size();
     output.nodes = Buffer(column * width);
-    if (plan.edge_ids) output.edges = Buffer(column * (width - 1));
+    if (spec.edge_ids) output.edges = Buffer(column * (width - 1));
   }
 
   const auto write_group = [&](int64_t group, int /*thread*/) {
     for (int i = 0; i < num_paths; ++i) {
       const Piece& piece = sample.paths[i].pieces[group];
       const Output& output = outputs[i];
-      const int64_t width = plan.paths[i].size();
+      const int64_t width = spec.paths[i].size();
       write_piece(piece.nodes, width, sample, i, group, layout, output.nodes,
                   output.num_rows);
-      if (!plan.edge_ids) continue;
+      if (!spec.edge_ids) continue;
       write_piece(piece.edges, width - 1, sample, i, group, layout,
                   output.edges, output.num_rows);
     }

@@ -7,7 +7,7 @@
 
 #include "buffer.h"
 #include "plan.h"
-#include "sample.h"
+#include "request.h"
 
 namespace metapath {
 
@@ -15,12 +15,12 @@ namespace metapath {
 // and [rows, columns] if packed.
 struct Output {
   int64_t num_rows;  // Counting unused slots.
-  Buffer nodes;      // hops + 1 columns.
-  Buffer edges;      // hops columns, if edge ids are wanted.
+  Buffer nodes;      // One column for each node type in the spec.
+  Buffer edges;      // One column fewer, if edge ids are wanted.
 };
 
 // Returns one output for each metapath.
-std::vector<Output> lay_out(const Plan& plan, const Sample& sample,
+std::vector<Output> lay_out(const OutputSpec& spec, const Sample& sample,
                             Layout layout);
 
 }  // namespace metapath

@@ -1,5 +1,4 @@
-// What to sample. The metapaths form a prefix tree whose nodes are hops, so a
-// prefix that several of them share is drawn once.
+// What to sample, and in what shape to return it.
 #pragma once
 
 #include <cstdint>
@@ -12,6 +11,16 @@ namespace metapath {
 
 constexpr int32_t kUnbounded = std::numeric_limits<int32_t>::max();
 
+struct OutputSpec {
+  // For each metapath, the node type of each column. Roots are of type 0.
+  std::vector<std::vector<int>> paths;
+  std::vector<int64_t> num_nodes;  // For each node type.
+  int32_t max_instances;           // Per root and metapath, or kUnbounded.
+  int32_t min_slots;               // K is at least this.
+  bool edge_ids;
+  double max_bytes;
+};
+
 struct Hop {
   Csr csr;
   int depth;              // 1 for a hop that leaves the root.
@@ -23,15 +32,24 @@ struct Hop {
   bool ends_path;  // and whether it ends here.
 };
 
-struct Plan {
+// The metapaths form a prefix tree whose nodes are hops, so a prefix that
+// several of them share is drawn once.
+struct InstancePlan : OutputSpec {
   std::vector<Hop> hops;  // In depth-first order.
-  // For each metapath, the node type at each position. Roots are of type 0.
-  std::vector<std::vector<int>> paths;
-  std::vector<int64_t> num_nodes;  // For each node type.
-  int32_t max_instances;           // Per root and metapath, or kUnbounded.
-  int32_t min_slots;               // K is at least this.
-  bool edge_ids;
-  double max_bytes;
+};
+
+// A relation, and its transpose.
+struct Link {
+  Csr out, in;
+};
+
+struct Chain {
+  std::vector<Link> links;
+  uint64_t key;  // Names the metapath.
+};
+
+struct EndPlan : OutputSpec {
+  std::vector<Chain> chains;  // One for each metapath.
 };
 
 }  // namespace metapath

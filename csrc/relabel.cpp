@@ -91,11 +91,11 @@ class Numbering {
 
 // Calls `body(types, nodes, ptr, group)` for each piece of the sample.
 template <typename Body>
-void for_each_piece(const Plan& plan, Sample& sample, const Body& body) {
+void for_each_piece(const OutputSpec& spec, Sample& sample, const Body& body) {
   parallel_for(sample.num_groups(), sample.num_threads,
                [&](int64_t group, int) {
-                 for (int i = 0; i < std::ssize(plan.paths); ++i) {
-                   body(plan.paths[i], sample.paths[i].pieces[group].nodes,
+                 for (int i = 0; i < std::ssize(spec.paths); ++i) {
+                   body(spec.paths[i], sample.paths[i].pieces[group].nodes,
                         sample.group_ptr(i, group), group);
                  }
                });
@@ -103,12 +103,12 @@ void for_each_piece(const Plan& plan, Sample& sample, const Body& body) {
 
 }  // namespace
 
-std::vector<NodeList> relabel(const Plan& plan, std::span<const int64_t> roots,
-                              Sample& sample) {
-  std::vector<Numbering> numberings(plan.num_nodes.begin(),
-                                    plan.num_nodes.end());
+std::vector<NodeList> relabel(const OutputSpec& spec,
+                              std::span<const int64_t> roots, Sample& sample) {
+  std::vector<Numbering> numberings(spec.num_nodes.begin(),
+                                    spec.num_nodes.end());
   const bool shared = sample.num_threads > 1;
-  for_each_piece(plan, sample,
+  for_each_piece(spec, sample,
                  [&](auto& types, int32_t* nodes, auto ptr, int64_t) {
                    const int64_t width = types.size(),
                                  end = (ptr.back() - ptr.front()) * width;
@@ -126,7 +126,7 @@ std::vector<NodeList> relabel(const Plan& plan, std::span<const int64_t> roots,
   });
 
   for_each_piece(
-      plan, sample, [&](auto& types, int32_t* nodes, auto ptr, int64_t group) {
+      spec, sample, [&](auto& types, int32_t* nodes, auto ptr, int64_t group) {
         const int64_t width = types.size();
         for (int64_t position = 1; position < width; ++position) {
           numberings[types[position]].apply(nodes + position,

@@ -1,6 +1,7 @@
 // Vector code is plain loops, compiled once per instruction set. The dynamic
 // loader picks the widest copy that the CPU runs, so one wheel serves all.
-// The loops work on integers only: every copy gives the same result.
+// On integers every copy gives the same result; sums of floats may round
+// differently.
 #pragma once
 
 #include <cstdint>  // Defines __GLIBC__, whose loader does the picking.

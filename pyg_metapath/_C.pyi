@@ -1,9 +1,11 @@
-"""The compiled core. Only `pyg_metapath.sampler` calls it, with checked arguments."""
+"""The compiled core. It is private, and trusts the indexes that it is given."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from pyg_metapath.sampler.csr import Csr
 
 HAS_OPENMP: bool
 UNBOUNDED: int
@@ -21,9 +23,8 @@ def index_edges(
 ) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.int64] | None, int]:
     """Returns `rowptr`, `col`, the edge ids if wanted, and the largest degree."""
 
-class Plan:
-    """A prefix tree of hops; csrc/plan.h describes the arguments."""
-
+# csrc/plan.h describes the arguments of the next four classes.
+class OutputSpec:
     def __init__(
         self,
         paths: list[list[int]],
@@ -33,18 +34,9 @@ class Plan:
         edge_ids: bool,
         max_bytes: float,
     ) -> None: ...
-    def add_hop(
-        self,
-        rowptr: NDArray[np.int64],
-        col: NDArray[np.int32],
-        edge_id: NDArray[np.int64] | None,
-        depth: int,
-        num_neighbors: int,
-        key: int,
-        banned: list[int],
-        path: int,
-        ends_path: bool,
-    ) -> None: ...
+
+class _Plan:
+    def __init__(self, spec: OutputSpec) -> None: ...
     def sample(
         self,
         roots: NDArray[Any],
@@ -63,3 +55,40 @@ class Plan:
     ]:
         """Returns a copy of the roots; `(nodes, edges, ptr, K, total)` for each
         metapath; and, if `local`, the original ids for each node type."""
+
+class InstancePlan(_Plan):
+    def add_hop(
+        self,
+        index: Csr,
+        depth: int,
+        num_neighbors: int,
+        key: int,
+        banned: list[int],
+        path: int,
+        ends_path: bool,
+    ) -> None: ...
+
+class EndPlan(_Plan):
+    def add_chain(self, links: list[tuple[Csr, Csr]], key: int) -> None: ...
+
+_Floats = NDArray[np.float32]
+
+class Attention:
+    """Views the inputs that csrc/attention.h describes, and checks them."""
+
+    def __init__(
+        self,
+        node: _Floats,
+        root: _Floats,
+        ptr: NDArray[np.int64],
+        source: NDArray[np.int64],
+        kept: NDArray[np.bool_],
+        epsilon: float,
+    ) -> None: ...
+    def forward(self, num_threads: int) -> tuple[_Floats, _Floats]:
+        """Returns each root's output and each edge's weight."""
+
+    def backward(
+        self, out: _Floats, weight: _Floats, grad_out: _Floats, num_threads: int
+    ) -> tuple[_Floats, _Floats]:
+        """Returns the gradients of `node` and `root`."""

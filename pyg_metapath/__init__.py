@@ -10,10 +10,11 @@ from pyg_metapath.instance_dict import InstanceDict
 from pyg_metapath.instances import Instances
 from pyg_metapath.loader import MetaPathLoader
 from pyg_metapath.metapath import MetaPath
-from pyg_metapath.sampler import MetaPathSampler
+from pyg_metapath.sampler import EndNodeSampler, MetaPathSampler
 from pyg_metapath.train import FitResult, fit
 
 __all__ = [
+    "EndNodeSampler",
     "FitResult",
     "InstanceDict",
     "Instances",

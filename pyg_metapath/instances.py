@@ -24,9 +24,11 @@ class Instances:
         ptr: The instances of root :obj:`i` are :obj:`packed[ptr[i]:ptr[i + 1]]`.
         num_slots: K, the number of rows that each root has in :attr:`index`.
         num_instances: The number of rows in :attr:`packed`.
-        num_nodes: For each position on the path, how many nodes its ids range over.
-        n_id: If node ids are local to a batch, then for each position on the path
-            the graph's id of each local node. Otherwise :obj:`None`.
+        node_types: The type of each column. From an :class:`EndNodeSampler` there
+            are two columns, as if the path were one hop.
+        num_nodes: For each column, how many nodes its ids range over.
+        n_id: If node ids are local to a batch, then for each column the graph's id
+            of each local node. Otherwise :obj:`None`.
     """
 
     _nodes: Tensor
@@ -35,6 +37,7 @@ class Instances:
     ptr: Tensor
     num_slots: int
     num_instances: int
+    node_types: tuple[str, ...]
     num_nodes: tuple[int, ...]
     n_id: tuple[Tensor, ...] | None = None
     _max_bytes: int = DEFAULT_MAX_BYTES

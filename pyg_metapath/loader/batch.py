@@ -45,8 +45,8 @@ class MetaPathBatch(HeteroData):
 def gather_batch(data: HeteroData, instances: InstanceDict) -> MetaPathBatch:
     """Gathers the attributes of the nodes that relabelled `instances` use."""
     n_ids: dict[str, Tensor] = {}
-    for path, found in instances.items():
-        n_ids.update(zip(path.node_types, found.n_id or (), strict=True))
+    for found in instances.values():
+        n_ids.update(zip(found.node_types, found.n_id or (), strict=True))
 
     batch = MetaPathBatch()
     batch._global_store.update(data._global_store)

@@ -12,7 +12,7 @@ from torch_geometric.data import HeteroData
 from pyg_metapath.checks import NodeIds, check_seed, draw_seed, is_mask, select_nodes
 from pyg_metapath.loader.batch import MetaPathBatch, gather_batch
 from pyg_metapath.metapath import MetaPath, MetaPathLike
-from pyg_metapath.sampler import MetaPathSampler
+from pyg_metapath.sampler import EndNodeSampler, MetaPathSampler, Sampler
 from pyg_metapath.sampler.prefix_tree import NumNeighbors
 
 InputNodes = str | tuple[str, NodeIds | None] | NodeIds | None
@@ -41,31 +41,37 @@ class MetaPathLoader(DataLoader):
     Args:
         data: The graph.
         metapaths: Paths from one root type.
-        num_neighbors: λ, as for :class:`MetaPathSampler`.
+        num_neighbors: As for the sampler, whose default applies.
         input_nodes: The roots, as a mask or as ids, alone or in a pair after their
             type. Defaults to all nodes of the root type.
         batch_size: The number of roots in a batch.
         shuffle: Whether to visit the roots in a new order each epoch.
+        distinct_ends: Whether to draw with an :class:`EndNodeSampler`, as HAHE
+            does, in place of a :class:`MetaPathSampler`.
         sample_seed: If given, all epochs draw with this seed, so a root always has
             the same instances. Meant for evaluation.
-        **kwargs: Options of :class:`MetaPathSampler`, such as :obj:`max_instances`,
-            and of :class:`torch.utils.data.DataLoader`, such as :obj:`num_workers`.
+        **kwargs: Options of the sampler, such as :obj:`max_instances`, and of
+            :class:`torch.utils.data.DataLoader`, such as :obj:`num_workers`.
     """
 
     def __init__(
         self,
         data: HeteroData,
         metapaths: Iterable[MetaPathLike] | MetaPath,
-        num_neighbors: NumNeighbors = 10,
+        num_neighbors: NumNeighbors | None = None,
         input_nodes: InputNodes = None,
         batch_size: int = 1,
         shuffle: bool = False,
         *,
+        distinct_ends: bool = False,
         sample_seed: int | None = None,
         **kwargs: Any,
     ) -> None:
         options = {key: kwargs.pop(key) for key in _SAMPLER_OPTIONS if key in kwargs}
-        sampler = MetaPathSampler(data, metapaths, num_neighbors, **options)
+        if num_neighbors is not None:
+            options["num_neighbors"] = num_neighbors
+        kind = EndNodeSampler if distinct_ends else MetaPathSampler
+        sampler = kind(data, metapaths, **options)
         roots, input_id = _read_input_nodes(input_nodes, sampler)
         self.data = data
         self.node_sampler = sampler
@@ -109,7 +115,7 @@ class _Collate:
     """Turns positions among the input nodes into a batch, in any process."""
 
     data: HeteroData
-    sampler: MetaPathSampler
+    sampler: Sampler
     roots: Tensor
     input_id: Tensor
     seed: Tensor  # Shared, so that persistent workers see each epoch's.
@@ -126,7 +132,7 @@ class _Collate:
         return batch
 
 
-def _read_input_nodes(nodes: Any, sampler: MetaPathSampler) -> tuple[Tensor, Tensor]:
+def _read_input_nodes(nodes: Any, sampler: Sampler) -> tuple[Tensor, Tensor]:
     """Returns the roots and, as PyG defines it, their `input_id`."""
     if isinstance(nodes, str):
         nodes = nodes, None

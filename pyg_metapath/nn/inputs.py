@@ -68,8 +68,8 @@ class NodeInputs(Module):
         r"""Returns one row for each node that :obj:`instances` can refer to."""
         places = {
             node_type: (found, position)
-            for path, found in instances.items()
-            for position, node_type in enumerate(path.node_types)
+            for found in instances.values()
+            for position, node_type in enumerate(found.node_types)
         }
         out = {}
         for node_type, source in zip(self.out_channels, self.sources, strict=True):

@@ -1,5 +1,7 @@
 """The index of one relation."""
 
+from collections.abc import Iterable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -22,9 +24,17 @@ class Csr(NamedTuple):
     max_degree: int
 
 
-def build_csr(data: HeteroData, hop: EdgeType, edge_ids: bool, num_threads: int) -> Csr:
-    src, _, dst = hop
+def build_csr(
+    data: HeteroData,
+    hop: EdgeType,
+    edge_ids: bool,
+    num_threads: int,
+    transposed: bool = False,
+) -> Csr:
     edges = graph.read_edges(data, hop)
+    src, _, dst = hop
+    if transposed:
+        edges, src, dst = edges.reversed(), dst, src
     shape = graph.count_nodes(data, src), graph.count_nodes(data, dst)
     try:
         csr = Csr(*_C.index_edges(*edges, *shape, edge_ids, num_threads))
@@ -37,3 +47,16 @@ def build_csr(data: HeteroData, hop: EdgeType, edge_ids: bool, num_threads: int)
     if csr.max_degree >= _C.UNBOUNDED:
         raise ValueError(f"A node has 2^31 - 1 or more {hop} edges, which is the limit")
     return csr
+
+
+def index_both_ways(
+    data: HeteroData, hops: Iterable[EdgeType], num_threads: int
+) -> dict[EdgeType, tuple[Csr, Csr]]:
+    """Indexes each hop and its transpose. A hop and its reverse share the pair."""
+
+    @cache
+    def index(stored: EdgeType, transposed: bool) -> Csr:
+        return build_csr(data, stored, False, num_threads, transposed)
+
+    stored = {hop: graph.stored_type(data, hop) for hop in hops}
+    return {h: (index(s, h != s), index(s, h == s)) for h, s in stored.items()}

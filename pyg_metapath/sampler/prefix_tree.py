@@ -1,17 +1,14 @@
 """Merges metapaths into the tree of hops that the extension walks."""
 
-import hashlib
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from torch import Tensor
 
-from pyg_metapath import _C
-from pyg_metapath.checks import check_int
 from pyg_metapath.graph import EdgeType
 from pyg_metapath.metapath import MetaPath
+from pyg_metapath.sampler.base import check_bound, stream_key
 
 NumNeighbors = int | Sequence[int] | Mapping[EdgeType, int | Sequence[int]]
 
@@ -41,7 +38,7 @@ def build_prefix_tree(
             edge_type=prefix[-1],
             depth=len(prefix),
             num_neighbors=_bound(num_neighbors, prefix, metapaths[owner]),
-            key=_stable_hash(prefix),
+            key=stream_key(prefix),
             banned=[] if revisit else _same_type_positions(prefix),
             path=owner,
             ends_path=prefix in ends,
@@ -67,14 +64,7 @@ def _bound(num_neighbors: Any, prefix: tuple[EdgeType, ...], path: MetaPath) -> 
                 f"short for the {len(path)} hops of '{path}'"
             )
         bound = bound[len(prefix) - 1]
-    bound = check_int("num_neighbors", bound, -1)
-    return _C.UNBOUNDED if bound == -1 else bound
-
-
-def _stable_hash(prefix: tuple[EdgeType, ...]) -> int:
-    """Unlike `hash`, this is the same in every process."""
-    digest = hashlib.blake2b(json.dumps(prefix).encode(), digest_size=8).digest()
-    return int.from_bytes(digest)
+    return check_bound(bound)
 
 
 def _same_type_positions(prefix: tuple[EdgeType, ...]) -> list[int]:

@@ -1,0 +1,156 @@
+"""What all samplers share: their options, their errors and their result."""
+
+import hashlib
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch_geometric.data import HeteroData
+
+from pyg_metapath import _C, graph
+from pyg_metapath.checks import NodeIds, as_id_vector, check_int, check_seed, draw_seed
+from pyg_metapath.graph import EdgeType
+from pyg_metapath.instance_dict import InstanceDict, make_aliases
+from pyg_metapath.instances import Instances
+from pyg_metapath.metapath import (
+    MetaPath,
+    MetaPathLike,
+    common_root_type,
+    list_metapaths,
+)
+from pyg_metapath.sampler.threads import usable_threads
+
+
+class Sampler(ABC):
+    """A subclass builds its index, and then sets `_plan` from `_make_plan`."""
+
+    _plan: _C.InstancePlan | _C.EndPlan
+
+    def __init__(
+        self,
+        data: HeteroData,
+        metapaths: Iterable[MetaPathLike] | MetaPath,
+        num_threads: int | None,
+        pad_to: int | None,
+        max_bytes: int,
+    ) -> None:
+        given = list_metapaths(metapaths)
+        resolved = [MetaPath.parse(path, data) for path in given]
+        self.metapaths = tuple(dict.fromkeys(resolved))
+        self.root_type = common_root_type(resolved)
+        types = dict.fromkeys(t for path in resolved for t in self._columns(path))
+        self.num_nodes = {t: graph.count_nodes(data, t) for t in types}
+        self.num_threads = optional_count("num_threads", num_threads)
+        self._aliases = make_aliases(given, resolved)
+        self._pad_to = optional_count("pad_to", pad_to)
+        self._max_bytes = check_int("max_bytes", max_bytes, 1)
+
+    @abstractmethod
+    def _columns(self, path: MetaPath) -> tuple[str, ...]:
+        """Returns the node type of each column of the path's rows."""
+
+    @abstractmethod
+    def _make_plan(self) -> _C.InstancePlan | _C.EndPlan: ...
+
+    def _output_spec(self, max_rows: int, edge_ids: bool) -> _C.OutputSpec:
+        number = {node_type: i for i, node_type in enumerate(self.num_nodes)}
+        return _C.OutputSpec(
+            paths=[[number[t] for t in self._columns(p)] for p in self.metapaths],
+            num_nodes=list(self.num_nodes.values()),
+            max_instances=min(max_rows, self._pad_to or _C.UNBOUNDED),
+            min_slots=self._pad_to or 0,
+            edge_ids=edge_ids,
+            max_bytes=self._max_bytes,
+        )
+
+    def sample(
+        self,
+        roots: NodeIds,
+        seed: int | None = None,
+        *,
+        padded: bool = True,
+        relabel: bool = False,
+    ) -> InstanceDict:
+        r"""Draws the rows of each metapath for :obj:`roots`.
+
+        Args:
+            roots: Node ids, of shape :obj:`[num_roots]`. They may repeat.
+            seed: Fixes the instances of each root, whatever the other roots, the
+                other paths and the threads. By default it is drawn from torch's
+                generator.
+            padded: Whether to write :attr:`Instances.index` or
+                :attr:`Instances.packed`. The other is built on first use.
+            relabel: Whether to number the sampled nodes of each type from zero,
+                roots first. :attr:`Instances.n_id` then maps back.
+
+        Returns:
+            The instances of each metapath, in the order given, on the CPU.
+        """
+        ids = as_id_vector("'roots'", roots)
+        seed = draw_seed() if seed is None else check_seed(seed)
+        try:
+            root_ids, paths, n_ids = self._plan.sample(
+                ids, seed, padded, relabel, usable_threads(self.num_threads)
+            )
+        except IndexError as error:
+            raise IndexError(
+                f"'roots' must be ids of '{self.root_type}' nodes: {error}"
+            ) from None
+        except _C.OverBudget as error:
+            path, needed = error.args
+            raise MemoryError(
+                f"Sampling {len(ids):,} roots needs at least {needed:,.0f} bytes on "
+                f"reaching '{self.metapaths[path]}', more than 'max_bytes' "
+                f"({self._max_bytes:,}). Use fewer roots, lower 'num_neighbors' or "
+                f"raise 'max_bytes'"
+            ) from None
+
+        roots = torch.arange(len(ids)) if relabel else torch.from_numpy(root_ids)
+        n_id = dict(zip(self.num_nodes, map(torch.from_numpy, n_ids), strict=relabel))
+        sizes = {t: len(ids) for t, ids in n_id.items()} if relabel else self.num_nodes
+        found = InstanceDict(aliases=self._aliases)
+        for path, (nodes, edges, ptr, num_slots, total) in zip(
+            self.metapaths, paths, strict=True
+        ):
+            types = self._columns(path)
+            found[path] = Instances(
+                torch.from_numpy(nodes),
+                None if edges is None else torch.from_numpy(edges),
+                roots,
+                torch.from_numpy(ptr),
+                num_slots,
+                total,
+                types,
+                tuple(sizes[t] for t in types),
+                tuple(n_id[t] for t in types) if relabel else None,
+                self._max_bytes,
+            )
+        return found
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "_plan"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._plan = self._make_plan()
+
+    def __repr__(self) -> str:
+        name = type(self).__name__
+        return f"{name}('{self.root_type}', {len(self.metapaths)} metapaths)"
+
+
+def optional_count(name: str, value: int | None) -> int | None:
+    return None if value is None else check_int(name, value, 1, _C.UNBOUNDED)
+
+
+def check_bound(num_neighbors: Any) -> int:
+    bound = check_int("num_neighbors", num_neighbors, -1)
+    return _C.UNBOUNDED if bound == -1 else min(bound, _C.UNBOUNDED)
+
+
+def stream_key(hops: tuple[EdgeType, ...]) -> int:
+    """Names a random stream. Unlike `hash`, it is the same in every process."""
+    digest = hashlib.blake2b(json.dumps(hops).encode(), digest_size=8).digest()
+    return int.from_bytes(digest)

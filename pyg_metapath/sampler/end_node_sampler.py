@@ -1,0 +1,65 @@
+"""Draws the neighbours that HAHE attends to."""
+
+from collections.abc import Iterable
+
+from torch_geometric.data import HeteroData
+
+from pyg_metapath import _C
+from pyg_metapath.instances import DEFAULT_MAX_BYTES
+from pyg_metapath.metapath import MetaPath, MetaPathLike
+from pyg_metapath.sampler.base import Sampler, check_bound, stream_key
+from pyg_metapath.sampler.csr import index_both_ways
+from pyg_metapath.sampler.threads import usable_threads
+
+
+class EndNodeSampler(Sampler):
+    r"""Draws from the distinct nodes at which the walks along a metapath end.
+
+    Each root gets exactly min(:obj:`num_neighbors`, ends) of its ends, and every
+    such subset is equally likely, however many walks lead to each. Walks may
+    revisit nodes, so a root is usually one of its own ends. The result is an
+    :class:`Instances` whose rows are :obj:`(root, end)`, in ascending order.
+
+    Args:
+        data: The graph.
+        metapaths: Paths from one root type.
+        num_neighbors: The most ends to draw for a root, or :obj:`-1` for all.
+        num_threads: As for :class:`MetaPathSampler`.
+        pad_to: Likewise.
+        max_bytes: Likewise.
+
+    Example:
+        >>> import torch
+        >>> data = HeteroData(author={"num_nodes": 3}, paper={"num_nodes": 2})
+        >>> data["author", "writes", "paper"].edge_index = torch.tensor(
+        ...     [[0, 0, 2, 2], [0, 1, 0, 1]])
+        >>> sampler = EndNodeSampler(data, ["author-paper-author"])
+        >>> sampler.sample([2], seed=0)["author-paper-author"].tolist()
+        [[2, 0], [2, 2]]
+    """
+
+    def __init__(
+        self,
+        data: HeteroData,
+        metapaths: Iterable[MetaPathLike] | MetaPath,
+        num_neighbors: int = 100,
+        *,
+        num_threads: int | None = None,
+        pad_to: int | None = None,
+        max_bytes: int = DEFAULT_MAX_BYTES,
+    ) -> None:
+        super().__init__(data, metapaths, num_threads, pad_to, max_bytes)
+        self._bound = check_bound(num_neighbors)
+        hops = (hop for path in self.metapaths for hop in path.edge_types)
+        self._index = index_both_ways(data, hops, usable_threads(self.num_threads))
+        self._plan = self._make_plan()
+
+    def _columns(self, path: MetaPath) -> tuple[str, ...]:
+        return path.node_types[0], path.node_types[-1]
+
+    def _make_plan(self) -> _C.EndPlan:
+        plan = _C.EndPlan(self._output_spec(self._bound, edge_ids=False))
+        for path in self.metapaths:
+            links = [self._index[hop] for hop in path.edge_types]
+            plan.add_chain(links, stream_key(path.edge_types))
+        return plan
