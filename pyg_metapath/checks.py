@@ -26,6 +26,12 @@ def check_int(name: str, value: Any, low: int, high: int | None = None) -> int:
     return number
 
 
+def check_rate(name: str, value: float) -> float:
+    if not 0 <= value < 1:
+        raise ValueError(f"'{name}' must be in [0, 1) (got {value})")
+    return value
+
+
 def check_seed(seed: Any) -> int:
     """Accepts what `torch.manual_seed` does, and returns 64 unsigned bits."""
     return check_int("seed", seed, -(2**63), 2**64 - 1) % 2**64

@@ -1,7 +1,8 @@
 """Lists the metapaths that a graph's schema allows."""
 
 from collections import Counter
-from functools import cache
+from collections.abc import Iterator
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,10 +14,11 @@ from pyg_metapath.graph import Edges, EdgeType
 from pyg_metapath.metapath import MetaPath
 
 MAX_HOPS = 32
+MAX_PATHS = 100_000
 
 
 def enumerate_metapaths(
-    data: HeteroData, root_type: str, max_hops: int = 2, *, max_paths: int = 100_000
+    data: HeteroData, root_type: str, max_hops: int = 2, *, max_paths: int = MAX_PATHS
 ) -> list[MetaPath]:
     r"""Lists every metapath of 1 to :obj:`max_hops` hops from :obj:`root_type`.
 
@@ -37,17 +39,7 @@ def enumerate_metapaths(
     max_hops = check_int("max_hops", max_hops, 1, MAX_HOPS)
     max_paths = check_int("max_paths", max_paths, 1)
 
-    @cache
-    def hops_from(node_type: str) -> list[EdgeType]:
-        stored = graph.edge_types(data)
-        return [hop for hop in stored if hop[0] == node_type] + [
-            graph.reverse_hop(edge_type)
-            for edge_type in stored
-            if edge_type[2] == node_type
-            and graph.reverse_hop(edge_type) not in stored
-            and not _has_mirror(data, edge_type)
-        ]
-
+    hops_from = cache(partial(_hops_from, data))
     ending_at, total = Counter([root_type]), 0
     for _ in range(max_hops):
         before, ending_at = ending_at, Counter()
@@ -71,6 +63,39 @@ def enumerate_metapaths(
         ]
         paths += longest
     return paths
+
+
+def enumerate_round_trips(
+    data: HeteroData, root_type: str, max_hops: int
+) -> Iterator[list[MetaPath]]:
+    """For 1 to `max_hops` hops in turn, lists the paths that return to `root_type`
+    with their last hop and not before."""
+    graph.check_node_type(data, root_type)
+    hops_from = cache(partial(_hops_from, data))
+    underway: list[tuple[EdgeType, ...]] = [()]
+    for _ in range(check_int("max_hops", max_hops, 1, MAX_HOPS)):
+        options = [hops_from(hops[-1][2] if hops else root_type) for hops in underway]
+        if sum(map(len, options)) > MAX_PATHS:
+            raise ValueError(
+                f"There are over {MAX_PATHS:,} metapaths of up to {max_hops} hops from "
+                f"'{root_type}'; lower 'max_hops'"
+            )
+        grown = [
+            (*a, b) for a, hops in zip(underway, options, strict=True) for b in hops
+        ]
+        yield [MetaPath(hops) for hops in grown if hops[-1][2] == root_type]
+        underway = [hops for hops in grown if hops[-1][2] != root_type]
+
+
+def _hops_from(data: HeteroData, node_type: str) -> list[EdgeType]:
+    stored = graph.edge_types(data)
+    return [hop for hop in stored if hop[0] == node_type] + [
+        graph.reverse_hop(edge_type)
+        for edge_type in stored
+        if edge_type[2] == node_type
+        and graph.reverse_hop(edge_type) not in stored
+        and not _has_mirror(data, edge_type)
+    ]
 
 
 def _has_mirror(data: HeteroData, edge_type: EdgeType) -> bool:

@@ -89,6 +89,10 @@ class Instances:
     def num_hops(self) -> int:
         return self._nodes.size(-1) - 1
 
+    def graph_ids(self, nodes: Tensor, column: int = 0) -> Tensor:
+        r"""Returns the graph's ids for a vector of nodes of a column's type."""
+        return nodes if self.n_id is None else self.n_id[column].index_select(0, nodes)
+
     def tolist(self) -> list[list[int]]:
         r"""Returns the rows of :attr:`packed`."""
         return self.packed.tolist()

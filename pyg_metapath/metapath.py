@@ -95,6 +95,22 @@ def list_metapaths(metapaths: Iterable[MetaPathLike] | MetaPath) -> list[MetaPat
     return given  # type: ignore[return-value]
 
 
+def distinct_paths(
+    metapaths: Iterable[MetaPathLike] | MetaPath, data: HeteroData | None = None
+) -> tuple[MetaPath, ...]:
+    """Resolves the paths and drops repeats. Shorthands need the graph."""
+    given = list_metapaths(metapaths)
+    paths = (MetaPath(p) if data is None else MetaPath.parse(p, data) for p in given)
+    return tuple(dict.fromkeys(paths))
+
+
+def positions_of(chosen: Iterable[MetaPath], among: Sequence[MetaPath]) -> list[int]:
+    paths = distinct_paths(chosen)
+    if unknown := [path for path in paths if path not in among]:
+        raise KeyError(f"The model has no metapath '{unknown[0]}'")
+    return [i for i, path in enumerate(among) if path in paths]
+
+
 def common_root_type(metapaths: Iterable[MetaPath]) -> str:
     root_types = sorted({path.node_types[0] for path in metapaths})
     if len(root_types) != 1:

@@ -9,7 +9,8 @@ import pytest
 
 import pyg_metapath
 from pyg_metapath import demo
-from pyg_metapath.train.settings import Settings
+from pyg_metapath.train.graphmse_recipe import GraphMSERecipe
+from pyg_metapath.train.hahe_recipe import HAHERecipe
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -34,7 +35,8 @@ def test_docstring_examples():
 
 def test_every_setting_is_documented():
     text = (ROOT / "docs/fit.md").read_text("utf-8")
-    assert [f.name for f in fields(Settings) if f"`{f.name}`" not in text] == []
+    settings = fields(GraphMSERecipe) + fields(HAHERecipe)
+    assert [f.name for f in settings if f"`{f.name}`" not in text] == []
 
 
 def test_demo(capsys):

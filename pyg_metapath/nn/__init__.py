@@ -1,4 +1,18 @@
 from pyg_metapath.nn.graphmse import GraphMSE
 from pyg_metapath.nn.graphmse_conv import GraphMSEConv
+from pyg_metapath.nn.hahe import HAHE
+from pyg_metapath.nn.hahe_conv import HAHEConv, NeighborAttention
+from pyg_metapath.nn.loss import classification_loss
+from pyg_metapath.nn.preference import PathPreference
+from pyg_metapath.nn.structure import StructuralFeatures
 
-__all__ = ["GraphMSE", "GraphMSEConv"]
+__all__ = [
+    "HAHE",
+    "GraphMSE",
+    "GraphMSEConv",
+    "HAHEConv",
+    "NeighborAttention",
+    "PathPreference",
+    "StructuralFeatures",
+    "classification_loss",
+]

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import cast
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.nn import Linear, Module, ModuleList, Parameter
+from torch.nn import Linear, Module, Parameter
 
+from pyg_metapath.nn.compact import compact
 from pyg_metapath.nn.dropout import dropout
+from pyg_metapath.nn.module_list import ListOf
 
 
 class InstanceEncoder(Module):
@@ -46,7 +47,7 @@ class InstanceEncoder(Module):
         self.dropout = dropout
         widths = [sum(in_channels), *hidden_channels, out_channels]
         layers = [Linear(*pair) for pair in pairwise(widths)]
-        self.hidden = ModuleList(layers[:-1])
+        self.hidden = ListOf[Linear](layers[:-1])
         self.last = layers[-1]
         self.count_exponent = count_exponent
         self.count_weight = (
@@ -72,7 +73,7 @@ class InstanceEncoder(Module):
             xs: The node features at each position.
             nodes: For each position, its node on each instance.
         """
-        first = self.last if self.is_linear else cast(Linear, self.hidden[0])
+        first = self.last if self.is_linear else self.hidden[0]
         weights = first.weight.split(self.in_channels, dim=1)
         out = _project(
             xs[0], nodes[0], weights[0], None if self.is_linear else first.bias
@@ -113,8 +114,8 @@ class InstanceEncoder(Module):
 
 def _project(x: Tensor, node: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """Returns `linear(x[node])`, projecting as few rows as it cheaply can."""
-    if x.is_cpu:  # Elsewhere, `unique` would wait for the device.
-        distinct, node = node.unique(return_inverse=True)
+    if x.is_cpu:
+        distinct, node = compact(node, len(x))
         x = x.index_select(0, distinct)
     elif len(node) < len(x):
         return F.linear(x.index_select(0, node), weight, bias)

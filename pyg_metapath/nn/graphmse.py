@@ -11,18 +11,25 @@ from torch_geometric.data import HeteroData
 from pyg_metapath import graph
 from pyg_metapath.checks import check_int
 from pyg_metapath.instances import Instances
-from pyg_metapath.metapath import MetaPath, MetaPathLike, list_metapaths, node_types_of
+from pyg_metapath.metapath import (
+    MetaPath,
+    MetaPathLike,
+    distinct_paths,
+    node_types_of,
+    positions_of,
+)
 from pyg_metapath.nn.alignment import SemanticAlignment
 from pyg_metapath.nn.graphmse_conv import GraphMSEConv
 from pyg_metapath.nn.inputs import NodeInputs
+from pyg_metapath.nn.lookup import instances_of
+from pyg_metapath.nn.loss import classification_loss
 
 
 class GraphMSE(Module):
     r"""Classifies roots with a :class:`GraphMSEConv` and weighs the metapaths.
 
-    Train it on the classification loss plus the alignment loss (Eq. 12), first
-    with :attr:`pretraining` set and then without. :meth:`from_data` reads the sizes
-    from a graph.
+    Train it on :meth:`loss`, first with :attr:`pretraining` set and then without.
+    :meth:`from_data` reads the sizes from a graph.
 
     Args:
         in_channels: The width of the features of each type that has any.
@@ -54,7 +61,7 @@ class GraphMSE(Module):
         **kwargs: Any,
     ) -> None:
         super().__init__()
-        paths = [MetaPath(path) for path in list_metapaths(metapaths)]
+        paths = distinct_paths(metapaths)
         self.node_types = node_types_of(paths)
         self.inputs = NodeInputs(
             self.node_types,
@@ -82,7 +89,7 @@ class GraphMSE(Module):
         **kwargs: Any,
     ) -> Self:
         r"""Builds a model for a graph. The paths may be given in any form."""
-        paths = [MetaPath.parse(path, data) for path in list_metapaths(metapaths)]
+        paths = distinct_paths(metapaths, data)
         num_nodes = {t: graph.count_nodes(data, t) for t in node_types_of(paths)}
         x_dict = graph.read_features(data, num_nodes)
         widths = {t: data[t].num_node_features for t in x_dict}
@@ -128,6 +135,17 @@ class GraphMSE(Module):
             return out
         return out, self.alignment(paths) if self.alignment else out.new_zeros(())
 
+    def loss(
+        self,
+        x_dict: Mapping[str, Tensor],
+        instances: Mapping[MetaPath, Instances],
+        y: Tensor,
+        weight: Tensor | None = None,
+    ) -> Tensor:
+        r"""Returns Eq. 12: the :func:`classification_loss` plus that of alignment."""
+        logits, alignment = self(x_dict, instances, return_alignment_loss=True)
+        return classification_loss(logits, y, weight) + alignment
+
     def embed(
         self,
         x_dict: Mapping[str, Tensor],
@@ -135,7 +153,7 @@ class GraphMSE(Module):
         return_paths: bool = False,
     ) -> Any:
         r"""Returns :math:`h_v`, and :math:`h_P(v)` if asked, as the layer does."""
-        used = {path: instances[path] for path in self.metapaths}
+        used = {path: instances_of(instances, path) for path in self.metapaths}
         return self.conv(self.inputs(x_dict, used), used, return_paths)
 
     def prune(self, keep: int | Iterable[MetaPath]) -> Self:
@@ -148,10 +166,7 @@ class GraphMSE(Module):
         if not isinstance(keep, Iterable):
             ranked = sorted(attention, key=attention.__getitem__, reverse=True)
             keep = ranked[: check_int("keep", keep, 1)]
-        kept = [MetaPath(path) for path in list_metapaths(keep)]
-        if unknown := [path for path in kept if path not in attention]:
-            raise KeyError(f"The model has no metapath '{unknown[0]}'")
-        positions = [i for i, path in enumerate(self.metapaths) if path in kept]
+        positions = positions_of(keep, self.metapaths)
         self.conv.keep(positions)
         if self.alignment:
             self.alignment.present = self.alignment.present[positions]

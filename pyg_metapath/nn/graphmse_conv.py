@@ -1,25 +1,27 @@
 """The GraphMSE layer."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
-from torch.nn import Linear, ModuleList
+from torch.nn import Linear
 from torch_geometric import EdgeIndex
 from torch_geometric.nn import MessagePassing
 from torch_geometric.nn.resolver import activation_resolver
 
-from pyg_metapath.checks import check_choice, check_int
+from pyg_metapath.checks import check_choice, check_int, check_rate
 from pyg_metapath.instances import Instances
 from pyg_metapath.metapath import (
     MetaPath,
     MetaPathLike,
     common_root_type,
-    list_metapaths,
+    distinct_paths,
 )
 from pyg_metapath.nn.dropout import dropout
 from pyg_metapath.nn.encoder import InstanceEncoder
+from pyg_metapath.nn.lookup import features_of, instances_of
+from pyg_metapath.nn.module_list import ListOf
 from pyg_metapath.nn.selection import PathSelection
 
 Aggregation = Literal["sum", "mean", "sqrt"]
@@ -75,21 +77,19 @@ class GraphMSEConv(MessagePassing):
     ) -> None:
         super().__init__(aggr="sum")
         check_choice("aggr", aggr, _COUNT_EXPONENT)
-        if not 0 <= dropout < 1:
-            raise ValueError(f"'dropout' must be in [0, 1) (got {dropout})")
         if not isinstance(hidden_channels, Sequence):
             hidden_channels = [hidden_channels]
         hidden = [check_int("hidden_channels", width, 1) for width in hidden_channels]
 
-        self.metapaths = tuple(dict.fromkeys(map(MetaPath, list_metapaths(metapaths))))
+        self.metapaths = distinct_paths(metapaths)
         self.root_type = common_root_type(self.metapaths)
         self.out_channels = check_int("out_channels", out_channels, 1)
         self.intermediate = intermediate
-        self.dropout = dropout
+        self.dropout = check_rate("dropout", dropout)
 
         used = [t for path in self.metapaths for t in self.encoded_types(path)]
         self.in_channels = _widths(in_channels, used + [self.root_type] * root_weight)
-        self.encoders = ModuleList(
+        self.encoders = ListOf[InstanceEncoder](
             InstanceEncoder(
                 [self.in_channels[t] for t in self.encoded_types(path)],
                 hidden,
@@ -135,9 +135,12 @@ class GraphMSEConv(MessagePassing):
         """
         encoded = []
         for path, encoder in zip(self.metapaths, self.encoders, strict=True):
-            if path not in instances:
-                raise KeyError(f"'instances' lacks '{path}', which the layer uses")
-            found = instances[path]
+            found = instances_of(instances, path)
+            if found.node_types != path.node_types:
+                raise ValueError(
+                    f"GraphMSE encodes whole instances, but '{path}' has only its "
+                    f"end nodes; sample it with a MetaPathSampler"
+                )
             xs = [
                 self._features(x_dict, path.node_types[i], found.num_nodes[i])
                 for i in range(-len(self.encoded_types(path)), 0)
@@ -190,29 +193,17 @@ class GraphMSEConv(MessagePassing):
         scaled down to match, so each kept path adds to :math:`h_v` what it did.
         """
         self.metapaths = tuple(self.metapaths[i] for i in positions)
-        self.encoders = ModuleList(self.encoders[i] for i in positions)
+        self.encoders = ListOf[InstanceEncoder](self.encoders[i] for i in positions)
         weight = self.selection.weight[list(positions)]
         weight = weight.clamp(min=torch.finfo(weight.dtype).tiny)
         self.selection.weight = weight / weight.sum()
         for encoder in self.encoders:
-            cast(InstanceEncoder, encoder).scale_output(weight.sum())
+            encoder.scale_output(weight.sum())
 
     def _features(
         self, x_dict: Mapping[str, Tensor], node_type: str, num_nodes: int
     ) -> Tensor:
-        if node_type not in x_dict:
-            raise KeyError(
-                f"'x_dict' has no features for '{node_type}'; the GraphMSE model "
-                f"can learn embeddings for such a type"
-            )
-        x, shape = x_dict[node_type], (num_nodes, self.in_channels[node_type])
-        if x.shape != shape:
-            raise ValueError(
-                f"The features of '{node_type}' must have shape {list(shape)} (got "
-                f"{list(x.shape)}); a batch's instances go with the batch's features, "
-                f"and a sampler's with the whole graph's"
-            )
-        return x
+        return features_of(x_dict, node_type, num_nodes, self.in_channels[node_type])
 
     def __repr__(self) -> str:
         return (

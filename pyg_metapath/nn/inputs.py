@@ -91,9 +91,15 @@ class _Embedding(Module):
         self.weight = Parameter(torch.zeros(num_nodes, channels))
 
     def forward(self, found: Instances, position: int) -> Tensor:
-        size = len(self.weight)
-        if found.n_id is None or size == 0:
-            return F.pad(self.weight, (0, 0, 0, found.num_nodes[position] - size))
-        n_id = found.n_id[position]
-        rows = self.weight.index_select(0, n_id.clamp(max=size - 1))
-        return rows * (n_id < size).unsqueeze(1)
+        if found.n_id is not None:
+            return look_up(self.weight, found.n_id[position])
+        missing = found.num_nodes[position] - len(self.weight)
+        return F.pad(self.weight, (0, 0, 0, missing))
+
+
+def look_up(table: Tensor, ids: Tensor) -> Tensor:
+    """Returns the rows of `table`, and zeros for ids beyond it."""
+    if len(table) == 0:
+        return F.pad(table, (0, 0, 0, len(ids)))
+    rows = table.index_select(0, ids.clamp(max=len(table) - 1))
+    return rows * (ids < len(table)).unsqueeze(1)

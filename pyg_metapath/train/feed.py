@@ -1,18 +1,22 @@
 """Feeds a model with the instances and features of chosen roots."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from typing import TypeVar
 
 import torch
 from torch import Tensor
+from torch.nn import Module
 from torch_geometric.data import HeteroData
 
 from pyg_metapath import graph
 from pyg_metapath.instance_dict import InstanceDict
 from pyg_metapath.loader.batch import gather_batch
-from pyg_metapath.metapath import MetaPath
+from pyg_metapath.nn import HAHE
 from pyg_metapath.nn.features import check_finite
-from pyg_metapath.sampler import MetaPathSampler
+from pyg_metapath.sampler import Sampler
+
+T = TypeVar("T")
 
 _ROOTS_PER_PASS = 512
 
@@ -22,43 +26,54 @@ class Feed:
 
     Args:
         data: The graph.
-        metapaths: The paths to sample.
+        sampler: A sampler for it.
         device: Where the batches go.
-        **options: Those of `MetaPathSampler`.
+        features: Whether the model reads node features.
     """
 
     def __init__(
-        self,
-        data: HeteroData,
-        metapaths: Sequence[MetaPath],
-        device: torch.device,
-        **options: Any,
+        self, data: HeteroData, sampler: Sampler, device: torch.device, features: bool
     ) -> None:
-        self.sampler = MetaPathSampler(data, metapaths, **options)
+        self.sampler = sampler
         self.device = device
-        self._options = options
         self._features = HeteroData()
-        for node_type, x in graph.read_features(data, self.sampler.num_nodes).items():
+        types = sampler.num_nodes if features else ()
+        for node_type, x in graph.read_features(data, types).items():
             check_finite(node_type, x)
             self._features[node_type].x = x.detach()
-
-    def on(self, data: HeteroData, metapaths: Sequence[MetaPath]) -> "Feed":
-        """Returns the same feed for another graph or other paths."""
-        return Feed(data, metapaths, self.device, **self._options)
 
     def load(self, roots: Tensor, seed: int) -> tuple[dict[str, Tensor], InstanceDict]:
         instances = self.sampler.sample(roots, seed, padded=False, relabel=True)
         batch = gather_batch(self._features, instances).to(self.device)
         return batch.x_dict, batch.instances
 
-    @torch.no_grad()
     def evaluate(
-        self, func: Callable[..., Tensor], roots: Tensor, seeds: Sequence[int]
+        self,
+        model: Module,
+        roots: Tensor,
+        seeds: Sequence[int],
+        method: Callable[..., Tensor] | None = None,
     ) -> Tensor:
-        """Returns, on the CPU, each root's row of `func`, averaged over `seeds`."""
-        return torch.cat(
-            [
-                torch.stack([func(*self.load(part, s)) for s in seeds]).mean(0).cpu()
-                for part in roots.split(_ROOTS_PER_PASS)
-            ]
-        )
+        """Returns, on the CPU, each root's row from `model` or one of its methods,
+        averaged over `seeds`."""
+        outputs = self.outputs(model, roots, seeds, method or model)
+        return torch.cat([torch.stack(each).mean(dim=0).cpu() for each in outputs])
+
+    @torch.no_grad()
+    def outputs(
+        self,
+        model: Module,
+        roots: Tensor,
+        seeds: Sequence[int],
+        method: Callable[..., T],
+    ) -> Iterator[list[T]]:
+        """For one part of the roots after another, yields an output for each seed."""
+        model.eval()
+        with ExitStack() as stack:
+            if (
+                isinstance(model, HAHE)
+                and len(roots) * len(seeds) > 4 * _ROOTS_PER_PASS
+            ):
+                stack.enter_context(model.frozen())
+            for part in roots.split(_ROOTS_PER_PASS):
+                yield [method(*self.load(part, seed)) for seed in seeds]

@@ -1,6 +1,6 @@
 """From a labelled graph to a trained model and a ranking of metapaths."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -8,25 +8,23 @@ import torch
 from torch_geometric.data import HeteroData
 
 from pyg_metapath.checks import check_choice, check_seed, draw_seed
-from pyg_metapath.enumeration import enumerate_metapaths
 from pyg_metapath.metapath import (
     MetaPath,
     MetaPathLike,
     common_root_type,
-    list_metapaths,
+    distinct_paths,
 )
-from pyg_metapath.nn import GraphMSE
 from pyg_metapath.sampler.prefix_tree import NumNeighbors
-from pyg_metapath.train.feed import Feed
-from pyg_metapath.train.ranking import Ranking, rank_by_attention, rank_by_effect
+from pyg_metapath.train.graphmse_recipe import GraphMSERecipe
+from pyg_metapath.train.hahe_recipe import HAHERecipe
+from pyg_metapath.train.ranking import rank_paths
+from pyg_metapath.train.recipe import Recipe
 from pyg_metapath.train.result import FitResult
-from pyg_metapath.train.settings import make_settings
-from pyg_metapath.train.splits import make_split, take_at_random
+from pyg_metapath.train.splits import make_split
 from pyg_metapath.train.task import Task, read_labels
 from pyg_metapath.train.trainer import Trainer
 
-_DEFAULT_HOPS = 2
-_DEFAULT_NEIGHBORS = 10
+_RECIPES: dict[str, type[Recipe]] = {"graphmse": GraphMSERecipe, "hahe": HAHERecipe}
 _MAX_PATHS = 2_000  # Each has an encoder of its own.
 
 
@@ -55,10 +53,12 @@ def fit(
     Args:
         data: The graph.
         target: The node type to classify.
-        model: :obj:`"graphmse"`.
-        metapaths: Paths from :obj:`target`. Defaults to all within :obj:`max_hops`.
-        max_hops: The length of the longest paths, 2 by default.
-        num_neighbors: λ, as for :class:`MetaPathSampler`; 10 by default.
+        model: :obj:`"graphmse"` or :obj:`"hahe"`.
+        metapaths: Paths from :obj:`target`. Defaults to all within :obj:`max_hops`,
+            and for HAHE to those that return to :obj:`target`.
+        max_hops: The length of the longest paths: by default 2, for HAHE up to 4.
+        num_neighbors: λ, as for :class:`MetaPathSampler`, and 10 by default. For
+            HAHE, the number of end nodes to draw, and 100 by default.
         seed: Fixes the split, the samples and the training. :obj:`None` draws one.
         preset: :obj:`"paper"` selects the published method.
         device: Where to train. :obj:`"auto"` takes a CUDA device if there is one.
@@ -66,62 +66,43 @@ def fit(
         **settings: Changes to the preset, such as :obj:`hidden_channels`,
             :obj:`epochs` or :obj:`top_k`. docs/fit.md lists them all.
     """
-    check_choice("model", model, ["graphmse"])
-    config = make_settings(preset, settings)
+    check_choice("model", model, _RECIPES)
+    if num_neighbors is not None:
+        settings["num_neighbors"] = num_neighbors
+    recipe = _RECIPES[model].make(preset, settings)
     seed = draw_seed() if seed is None else check_seed(seed)
     if device == "auto":
         device = "cuda" if torch.cuda.is_available() else "cpu"
     device = torch.device(device)
     y, labelled = read_labels(data, target)
-    paths = _choose_paths(data, target, metapaths, max_hops)
-    feed = Feed(
-        data,
-        paths,
-        device,
-        num_neighbors=_DEFAULT_NEIGHBORS if num_neighbors is None else num_neighbors,
-        revisit=config.revisit,
-        max_instances=config.max_instances,
-    )
+    paths = _choose_paths(data, target, metapaths, max_hops, recipe)
+    feed = recipe.feed(data, paths, device)
 
     with _seeded(seed, device), torch.enable_grad():
-        split = make_split(data, target, labelled)
-        size = config.train_subset
-        if isinstance(size, float):
-            size = max(1, round(size * len(split.train)))
-        split = split._replace(train=take_at_random(split.train, size)[0])
-        task = Task(y[split.train], y[split.val], config.balance_classes)
-        seeds = [draw_seed() for _ in range(config.prediction_samples)]
-        net = GraphMSE.from_data(
-            data, paths, task.num_classes, **config.model_options()
-        )
-        trainer = Trainer(
-            net.to(device), feed, task, y, split, config, seeds[0], progress
-        )
-
-        def rank() -> Ranking:
-            if config.rank_by == "attention":
-                return rank_by_attention(net)
-            return rank_by_effect(
-                net, trainer.feed, task, split.val, y[split.val], seeds
-            )
-
-        trainer.run(config.pretrain_epochs)
-        if config.top_k is not None and config.top_k < len(net.metapaths):
-            net.prune([entry.metapath for entry in rank()[: config.top_k]])
-            trainer.feed = feed.on(data, net.metapaths)
+        split = make_split(data, target, labelled, recipe.train_subset)
+        task = Task(y[split.train], y[split.val], recipe.balance_classes)
+        seeds = [draw_seed() for _ in range(recipe.prediction_samples)]
+        net = recipe.model(data, paths, task.num_classes).to(device)
+        trainer = Trainer(net, feed, task, y, split, recipe, seeds[0], progress)
+        trainer.run(recipe.pretrain_epochs)
+        if recipe.top_k is not None and recipe.top_k < len(paths):
+            best = rank_paths(trainer, seeds)[: recipe.top_k]
+            net.prune([entry.metapath for entry in best])
+            feed = trainer.feed = recipe.feed(data, net.metapaths, device)
             trainer.run(pretrain_epochs=0)
 
-    result = FitResult(
-        net, rank(), split, trainer.history, {}, trainer.feed, task, seeds
-    )
+    scores = {}
     for name, nodes in (("val", split.val), ("test", split.test)):
         if len(nodes) > 0:
-            logits = trainer.feed.evaluate(net, nodes, seeds)
-            result.scores[name] = {
+            logits = feed.evaluate(net, nodes, seeds)
+            scores[name] = {
                 f"{mean}_f1": task.f1(logits, y[nodes], mean)
                 for mean in ("macro", "micro")
             }
-    return result
+    ranking = rank_paths(trainer, seeds)
+    return FitResult(
+        net, ranking, split, trainer.history, scores, recipe, feed, task, seeds
+    )
 
 
 def _choose_paths(
@@ -129,16 +110,15 @@ def _choose_paths(
     target: str,
     metapaths: Iterable[MetaPathLike] | MetaPath | None,
     max_hops: int | None,
-) -> list[MetaPath]:
+    recipe: Recipe,
+) -> Sequence[MetaPath]:
+    paths: Sequence[MetaPath]
     if metapaths is None:
-        hops = _DEFAULT_HOPS if max_hops is None else max_hops
-        paths = enumerate_metapaths(data, target, hops)
-        if not paths:
-            raise ValueError(f"No relation starts or ends at '{target}'")
+        paths = recipe.candidates(data, target, max_hops)
     elif max_hops is not None:
         raise ValueError("Give either 'metapaths' or 'max_hops', not both")
     else:
-        paths = [MetaPath.parse(path, data) for path in list_metapaths(metapaths)]
+        paths = distinct_paths(metapaths, data)
     if (root_type := common_root_type(paths)) != target:
         raise ValueError(f"The metapaths start at '{root_type}', not at '{target}'")
     if len(paths) > _MAX_PATHS:

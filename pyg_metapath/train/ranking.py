@@ -1,16 +1,12 @@
 """Orders the metapaths of a trained model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
 
-from pyg_metapath.instances import Instances
 from pyg_metapath.metapath import MetaPath
-from pyg_metapath.nn import GraphMSE
-from pyg_metapath.train.feed import Feed
-from pyg_metapath.train.task import Task
+from pyg_metapath.train.trainer import Trainer
 
 
 class PathScore(NamedTuple):
@@ -20,7 +16,7 @@ class PathScore(NamedTuple):
         metapath: The path.
         importance: What the ranking is ordered by: by default how much the
             validation loss rises without this path, or else :attr:`attention`.
-        attention: The path's weight in the model.
+        attention: The path's weight; for HAHE, its mean over the validation nodes.
     """
 
     metapath: MetaPath
@@ -39,38 +35,19 @@ class Ranking(list[PathScore]):
         return "\n".join(["rank  importance  attention  metapath", *lines])
 
 
-def rank_by_attention(model: GraphMSE) -> Ranking:
-    return _rank(model, list(model.attention.values()))
-
-
-def rank_by_effect(
-    model: GraphMSE,
-    feed: Feed,
-    task: Task,
-    roots: Tensor,
-    y: Tensor,
-    seeds: Sequence[int],
-) -> Ranking:
-    """Measures the rise in loss when a path tells nothing about each root.
+@torch.no_grad()
+def rank_paths(trainer: Trainer, seeds: Sequence[int]) -> Ranking:
+    """Measures the rise in validation loss when a path tells nothing about each root.
 
     An encoder can grow to offset a small weight, so attention alone may mislead.
-    The logits are a sum over paths, and one path's term is replaced by its mean.
     """
-
-    def terms(
-        x_dict: Mapping[str, Tensor], found: Mapping[MetaPath, Instances]
-    ) -> Tensor:
-        embedding, paths = model.embed(x_dict, found, return_paths=True)
-        weighted = paths * model.conv.selection.weight.unsqueeze(1)
-        by_path = weighted @ model.classifier.weight.T
-        return torch.cat([model.classifier(embedding).unsqueeze(1), by_path], dim=1)
-
-    logits, *by_path = feed.evaluate(terms, roots, seeds).unbind(1)
-    full = task.loss(logits, y)
-    rises = [task.loss(logits - (t - t.mean(dim=0)), y) - full for t in by_path]
-    return _rank(model, [float(rise) for rise in rises])
-
-
-def _rank(model: GraphMSE, importance: Sequence[float]) -> Ranking:
-    entries = map(PathScore, model.metapaths, importance, model.attention.values())
+    model, recipe, roots = trainer.model, trainer.settings, trainer.split.val
+    logits, without, attention = recipe.ablate(model, trainer.feed, roots, seeds)
+    importance = attention.tolist()
+    if recipe.rank_by == "effect":
+        full, *losses = (
+            trainer.task.loss(x, trainer.y[roots]) for x in [logits, *without]
+        )
+        importance = [float(loss - full) for loss in losses]
+    entries = map(PathScore, model.metapaths, importance, attention.tolist())
     return Ranking(sorted(entries, key=lambda entry: -entry.importance))

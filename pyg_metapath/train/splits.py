@@ -21,8 +21,11 @@ class Split(NamedTuple):
     test: Tensor
 
 
-def make_split(data: HeteroData, target: str, labelled: Tensor) -> Split:
-    """Follows the masks that are given, and makes up the rest at random."""
+def make_split(
+    data: HeteroData, target: str, labelled: Tensor, subset: int | float
+) -> Split:
+    """Follows the masks that are given, and makes up the rest at random. `subset`
+    is the number or the share of the training nodes to keep."""
     given = _read_masks(data, target)
     free = labelled.clone()
     for mask in given.values():
@@ -33,19 +36,21 @@ def make_split(data: HeteroData, target: str, labelled: Tensor) -> Split:
     num_held_out = max(1, round(_HELD_OUT_SHARE * len(train)))
     test, val = ids.get("test", train[:0]), ids.get("val", train[:0])
     if not given:
-        test, train = take_at_random(train, num_held_out)
+        test, train = _take_at_random(train, num_held_out)
     if len(val) == 0:
-        val, train = take_at_random(train, num_held_out)
+        val, train = _take_at_random(train, num_held_out)
     if len(train) == 0:
         raise ValueError(
             f"No labelled '{target}' node is left to train on: "
             f"{int(labelled.sum())} have a label, and the masks select "
             f"{ {name: len(nodes) for name, nodes in ids.items()} } of them"
         )
-    return Split(train, val, test)
+    if isinstance(subset, float):
+        subset = max(1, round(subset * len(train)))
+    return Split(_take_at_random(train, subset)[0], val, test)
 
 
-def take_at_random(nodes: Tensor, count: int) -> tuple[Tensor, Tensor]:
+def _take_at_random(nodes: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """Returns `count` of the nodes, and the others."""
     shuffled = nodes[torch.randperm(len(nodes))]
     return shuffled[:count].sort().values, shuffled[count:].sort().values

@@ -1,11 +1,11 @@
 """What is to be predicted: the labels, their loss and their scores."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from pyg_metapath import graph
+from pyg_metapath.nn import classification_loss
 
 _MAX_CLASSES = 100_000
 
@@ -60,16 +60,17 @@ class Task:
                 )
             self.num_classes = largest + 1
         self.weight = None
-        if balance and not self.multi_label:
-            count = train_y.bincount(minlength=self.num_classes)
-            w = count.clamp(min=1).rsqrt()
-            self.weight = w / w[train_y].mean()
+        if balance and self.multi_label:
+            count = train_y.sum(dim=0)
+            self.weight = (
+                (len(train_y) - count).clamp(min=1) / count.clamp(min=1)
+            ).sqrt()
+        elif balance:
+            weight = train_y.bincount(minlength=self.num_classes).clamp(min=1).rsqrt()
+            self.weight = weight / weight[train_y].mean()
 
     def loss(self, logits: Tensor, y: Tensor) -> Tensor:
-        if self.multi_label:
-            return F.binary_cross_entropy_with_logits(logits, y.to(logits.dtype))
-        weight = None if self.weight is None else self.weight.to(logits)
-        return F.cross_entropy(logits, y, weight, reduction="none").mean()
+        return classification_loss(logits, y, self.weight)
 
     def probabilities(self, logits: Tensor) -> Tensor:
         return logits.sigmoid() if self.multi_label else logits.softmax(dim=1)

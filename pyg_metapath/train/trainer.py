@@ -2,9 +2,11 @@
 
 import copy
 import math
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,9 +15,8 @@ from torch.optim import Optimizer
 from tqdm.auto import tqdm
 
 from pyg_metapath.checks import draw_seed
-from pyg_metapath.nn import GraphMSE
 from pyg_metapath.train.feed import Feed
-from pyg_metapath.train.settings import Settings
+from pyg_metapath.train.recipe import Model, Recipe
 from pyg_metapath.train.splits import Split
 from pyg_metapath.train.task import Task
 
@@ -28,15 +29,16 @@ _MIN_STEPS, _MAX_STEPS = 5, 500
 class Trainer:
     """Trains `model` in place. It reads `y` only at training and validation nodes."""
 
-    model: GraphMSE
+    model: Model
     feed: Feed
     task: Task
     y: Tensor
     split: Split
-    settings: Settings
+    settings: Recipe
     sample_seed: int
     progress: bool
     history: list[dict[str, float | str]] = field(default_factory=list)
+    _start: float = field(default_factory=time.perf_counter)
 
     def run(self, pretrain_epochs: int) -> None:
         """Pre-trains, then selects. Each phase ends at its best validation epoch."""
@@ -61,18 +63,21 @@ class Trainer:
         bar.set_description(phase, refresh=False)
         batches = self._batches()
         parts: list[Module | Optimizer] = [self.model, optimizer]
-        best_score, best_epoch, best_states = -math.inf, 0, []
+        best_score, best_epoch = -math.inf, 0
+        best_states: list[dict[str, Any]] = []
         for epoch in range(epochs):
             record = {"train_loss": self._train_epoch(optimizer, batches)}
             record |= self._validate()
-            self.history.append({"phase": phase, **record})
+            seconds = time.perf_counter() - self._start
+            self.history.append({"phase": phase, "seconds": seconds, **record})
             bar.set_postfix(record, refresh=False)
             bar.update()
             by_loss = self.settings.monitor == "loss"
             score = -record["val_loss"] if by_loss else record["val_macro_f1"]
             if score >= best_score:
                 best_score, best_epoch = score, epoch
-                best_states = [copy.deepcopy(part.state_dict()) for part in parts]
+                best_states.clear()  # First, as the states may be large.
+                best_states += (copy.deepcopy(part.state_dict()) for part in parts)
             elif epoch - best_epoch == self.settings.patience:
                 bar.total = (bar.total or 0) - (epochs - epoch - 1)
                 break
@@ -95,18 +100,15 @@ class Trainer:
         losses = []
         for roots in islice(batches, self.settings.batches_per_epoch or steps):
             seed = draw_seed() if self.settings.resample else self.sample_seed
-            logits, alignment = self.model(
-                *self.feed.load(roots, seed), return_alignment_loss=True
-            )
-            loss = self.task.loss(logits, self.y[roots].to(logits.device)) + alignment
-            optimizer.zero_grad()
+            y = self.y[roots].to(self.feed.device)
+            loss = self.model.loss(*self.feed.load(roots, seed), y, self.task.weight)
             loss.backward()
             optimizer.step()
+            optimizer.zero_grad()
             losses.append(loss.detach())
         return float(torch.stack(losses).mean())
 
     def _validate(self) -> dict[str, float]:
-        self.model.eval()
         logits = self.feed.evaluate(self.model, self.split.val, [self.sample_seed])
         if not logits.isfinite().all():
             raise ValueError(

@@ -1,0 +1,88 @@
+"""The edges from a path's end nodes to their roots, and HAHE's attention on them."""
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+from torch_geometric.utils import softmax
+
+from pyg_metapath import _C
+from pyg_metapath.instances import Instances
+from pyg_metapath.sampler.threads import usable_threads
+
+_EPSILON = 1e-16  # Added to squared lengths, so that a zero vector has cosine zero.
+
+
+class Neighborhood(NamedTuple):
+    """Root `i` hears `source[ptr[i]:ptr[i + 1]]`, first of all itself.
+
+    `kept` is false where an end node is the root again. Such an edge weighs nothing;
+    removing it would make a GPU wait.
+    """
+
+    source: Tensor
+    target: Tensor
+    ptr: Tensor
+    kept: Tensor
+
+    @classmethod
+    def of(cls, found: Instances) -> "Neighborhood":
+        ends, device = found.packed[:, -1], found.ptr.device
+        size = found.num_instances + found.num_roots
+        ptr = found.ptr + torch.arange(found.num_roots + 1, device=device)
+        slot = torch.arange(1, found.num_instances + 1, device=device).add_(found.batch)
+        source = ends.new_empty(size).index_copy_(0, ptr[:-1], found.roots)
+        source.index_copy_(0, slot, ends)
+        target = torch.repeat_interleave(found.count + 1, output_size=size)
+        # A repeated root has several ids in a batch, so compare the graph's.
+        node = found.graph_ids(source)
+        kept = node != node.index_select(0, ptr[:-1]).index_select(0, target)
+        return cls(source, target, ptr, kept.index_fill_(0, ptr[:-1], True))
+
+    @property
+    def roots(self) -> Tensor:
+        return self.source.index_select(0, self.ptr[:-1])
+
+    def weights(self, root: Tensor, node: Tensor) -> Tensor:
+        """Returns Eq. 1, given the rows at the two ends of each edge."""
+        scores = cosine(root, node).masked_fill(~self.kept, -torch.inf)
+        return softmax(scores, self.target, num_nodes=len(self.ptr) - 1)
+
+    def attend(self, nodes: Tensor, roots: Tensor) -> Tensor:
+        """Sums `weights` times `nodes[source]` for each root, in one compiled pass.
+        It takes float32 on the CPU."""
+        return _Attend.apply(nodes, roots, self.ptr, self.source, self.kept)
+
+
+def cosine(a: Tensor, b: Tensor) -> Tensor:
+    """Compares along the last dimension, in at least single precision."""
+    dtype = torch.promote_types(a.dtype, torch.float32)
+    wide_a, wide_b = a.to(dtype), b.to(dtype)
+    inverse_a, inverse_b = (
+        (x.square().sum(dim=-1) + _EPSILON).rsqrt() for x in (wide_a, wide_b)
+    )
+    return ((wide_a * wide_b).sum(dim=-1) * inverse_a * inverse_b).to(a.dtype)
+
+
+class _Attend(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, *inputs: Tensor) -> Tensor:
+        out, weight = map(
+            torch.from_numpy, _kernel(inputs).forward(usable_threads(None))
+        )
+        ctx.save_for_backward(*inputs, out, weight)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        *inputs, out, weight = ctx.saved_tensors
+        out, weight, grad_out = (t.numpy(force=True) for t in (out, weight, grad))
+        grads = _kernel(inputs).backward(out, weight, grad_out, usable_threads(None))
+        return *map(torch.from_numpy, grads), None, None, None
+
+
+def _kernel(inputs: Any) -> _C.Attention:
+    node, root, ptr, source, kept = (t.numpy(force=True) for t in inputs)
+    return _C.Attention(node, root, ptr, source, kept, _EPSILON)

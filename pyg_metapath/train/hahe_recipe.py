@@ -1,0 +1,103 @@
+"""How `fit` trains HAHE."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+from torch_geometric.data import HeteroData
+
+from pyg_metapath import graph
+from pyg_metapath.enumeration import enumerate_round_trips
+from pyg_metapath.metapath import MetaPath
+from pyg_metapath.nn import HAHE
+from pyg_metapath.sampler import EndNodeSampler
+from pyg_metapath.train.feed import Feed
+from pyg_metapath.train.recipe import Recipe
+
+_MAX_HOPS = 4
+_ENOUGH_PATHS = 12  # Longer paths are left out where they would pass this.
+
+
+@dataclass(frozen=True, kw_only=True)
+class HAHERecipe(Recipe):
+    PAPER: ClassVar[dict[str, Any]] = {
+        "structure": "ends",
+        "node_features": False,
+        "preferences": "table",
+        "dropout": 0.0,
+        "prediction_samples": 1,
+        "lr": 5e-4,
+        "weight_decay": 0.0,
+        "balance_classes": False,
+        "batch_size": 512,
+        "pretrain_epochs": 100,
+        "patience": 20,
+        "monitor": "macro_f1",
+        "rank_by": "attention",
+    }
+
+    num_neighbors: Any = 100
+
+    hidden_channels: int = 128
+    preference_channels: int = 64
+    structure: str | None = "middles"
+    node_features: bool = True
+    preferences: str = "derived"
+    combine: str = "attention"
+    dropout: float = 0.5
+    scale_features: bool = True
+
+    @property
+    def reads_features(self) -> bool:
+        return self.node_features
+
+    def candidates(
+        self, data: HeteroData, target: str, max_hops: int | None
+    ) -> list[MetaPath]:
+        hops = _MAX_HOPS if max_hops is None else max_hops
+        chosen: list[MetaPath] = []
+        for paths in enumerate_round_trips(data, target, hops):
+            if max_hops is None and chosen and len(chosen + paths) > _ENOUGH_PATHS:
+                break
+            chosen += _joining_others(data, paths)
+        if not chosen:
+            raise ValueError(
+                f"No metapath of up to {hops} hops joins two '{target}' nodes, which "
+                f"HAHE needs; raise 'max_hops' or use model='graphmse'"
+            )
+        return chosen
+
+    def sampler(self, data: HeteroData, paths: Sequence[MetaPath]) -> EndNodeSampler:
+        return EndNodeSampler(data, paths, self.num_neighbors)
+
+    def model(
+        self, data: HeteroData, paths: Sequence[MetaPath], num_classes: int
+    ) -> HAHE:
+        return HAHE.from_data(data, paths, num_classes, **self.model_options())
+
+    def ablate(
+        self, model: HAHE, feed: Feed, roots: Tensor, seeds: Sequence[int]
+    ) -> tuple[Tensor, list[Tensor], Tensor]:
+        paths = feed.evaluate(model, roots, seeds, model.embed_paths).to(feed.device)
+        nodes = roots.to(feed.device)
+        embedding, attention = model.pool(paths, nodes)
+        without = []
+        for i in range(paths.size(1)):
+            blunted = paths.clone()
+            blunted[:, i] = paths[:, i].mean(dim=0)
+            without.append(model.classifier(model.pool(blunted, nodes)[0]).cpu())
+        return model.classifier(embedding).cpu(), without, attention.mean(dim=0)
+
+
+def _joining_others(data: HeteroData, paths: list[MetaPath]) -> list[MetaPath]:
+    """Drops the paths, such as business-review-business, that only lead back."""
+    joining = []
+    for path in paths:
+        sampler = EndNodeSampler(data, [path], num_neighbors=2)
+        parts = torch.arange(graph.count_nodes(data, sampler.root_type)).split(1024)
+        rows = (sampler.sample(part, 0, padded=False)[path].packed for part in parts)
+        if any((root != end).any() for root, end in map(Tensor.t, rows)):
+            joining.append(path)
+    return joining

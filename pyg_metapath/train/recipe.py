@@ -1,0 +1,104 @@
+"""The settings of `fit`, and the steps in which its models differ."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, ClassVar, Self
+
+import torch
+from torch import Tensor
+from torch_geometric.data import HeteroData
+
+from pyg_metapath.checks import check_choice, check_int
+from pyg_metapath.metapath import MetaPath
+from pyg_metapath.nn import HAHE, GraphMSE
+from pyg_metapath.sampler import Sampler
+from pyg_metapath.train.feed import Feed
+
+Model = GraphMSE | HAHE
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe(ABC):
+    """Each field is a keyword of `fit`; docs/fit.md explains them."""
+
+    PAPER: ClassVar[dict[str, Any]]  # What `preset="paper"` changes.
+
+    num_neighbors: Any = None
+    resample: bool = True
+    prediction_samples: int = 4
+    train_subset: int | float = 1.0
+    lr: float = 0.002
+    weight_decay: float = 5e-4
+    balance_classes: bool = True
+    batch_size: int = 128
+    batches_per_epoch: int | None = None
+    pretrain_epochs: int = 5
+    epochs: int = 100
+    patience: int | None = 15
+    monitor: str = "loss"
+    top_k: int | None = None
+    rank_by: str = "effect"
+
+    @classmethod
+    def make(cls, preset: str | None, settings: dict[str, Any]) -> Self:
+        check_choice("preset", preset, (None, "default", "paper"))
+        known = [field.name for field in fields(cls)]
+        if unknown := [name for name in settings if name not in known]:
+            raise TypeError(
+                f"'fit' has no setting '{unknown[0]}' for this model; it takes {known}"
+            )
+        base = cls(**(cls.PAPER if preset == "paper" else {}))
+        return replace(base, **settings)
+
+    def __post_init__(self) -> None:
+        for name in ("prediction_samples", "batch_size", "epochs"):
+            check_int(name, getattr(self, name), 1)
+        for name in ("batches_per_epoch", "patience", "top_k"):
+            if getattr(self, name) is not None:
+                check_int(name, getattr(self, name), 1)
+        check_int("pretrain_epochs", self.pretrain_epochs, 0)
+        check_choice("monitor", self.monitor, ("loss", "macro_f1"))
+        check_choice("rank_by", self.rank_by, ("effect", "attention"))
+        if not isinstance(self.train_subset, float):
+            check_int("train_subset", self.train_subset, 1)
+        elif not 0 < self.train_subset <= 1:
+            raise ValueError(
+                f"'train_subset' must be a share in (0, 1] or a number of nodes (got "
+                f"{self.train_subset})"
+            )
+
+    def model_options(self, *others: str) -> dict[str, Any]:
+        """Returns the fields that a subclass adds, less `others`."""
+        shared = {field.name for field in fields(Recipe)}.union(others)
+        return {name: value for name, value in vars(self).items() if name not in shared}
+
+    def feed(
+        self, data: HeteroData, paths: Sequence[MetaPath], device: torch.device
+    ) -> Feed:
+        return Feed(data, self.sampler(data, paths), device, self.reads_features)
+
+    @property
+    def reads_features(self) -> bool:
+        return True
+
+    @abstractmethod
+    def candidates(
+        self, data: HeteroData, target: str, max_hops: int | None
+    ) -> list[MetaPath]:
+        """Chooses the paths when none are given."""
+
+    @abstractmethod
+    def sampler(self, data: HeteroData, paths: Sequence[MetaPath]) -> Sampler: ...
+
+    @abstractmethod
+    def model(
+        self, data: HeteroData, paths: Sequence[MetaPath], num_classes: int
+    ) -> Model: ...
+
+    @abstractmethod
+    def ablate(
+        self, model: Any, feed: Feed, roots: Tensor, seeds: Sequence[int]
+    ) -> tuple[Tensor, list[Tensor], Tensor]:
+        """Returns the logits of `roots`; for each path, the logits when its embedding
+        is replaced by its mean over them; and each path's mean attention."""
