@@ -11,6 +11,7 @@ from torch.nn import Linear, Module, Parameter
 from pyg_metapath.nn.compact import compact
 from pyg_metapath.nn.dropout import dropout
 from pyg_metapath.nn.module_list import ListOf
+from pyg_metapath.nn.sparse import CsrRows
 
 
 class InstanceEncoder(Module):
@@ -66,7 +67,9 @@ class InstanceEncoder(Module):
             if parameter is not None:
                 parameter.mul_(factor)
 
-    def encode_each(self, xs: Sequence[Tensor], nodes: Sequence[Tensor]) -> Tensor:
+    def encode_each(
+        self, xs: Sequence[Tensor | CsrRows], nodes: Sequence[Tensor]
+    ) -> Tensor:
         r"""Returns one row for each instance; :meth:`finish` takes their sum.
 
         Args:
@@ -112,8 +115,14 @@ class InstanceEncoder(Module):
         return F.linear(dropout(total, self.dropout, self.training), self.last.weight)
 
 
-def _project(x: Tensor, node: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+def _project(
+    x: Tensor | CsrRows, node: Tensor, weight: Tensor, bias: Tensor | None
+) -> Tensor:
     """Returns `linear(x[node])`, projecting as few rows as it cheaply can."""
+    if isinstance(x, CsrRows):
+        distinct, node = compact(node, len(x.ptr) - 1)
+        out = x.select(distinct) @ weight.T
+        return (out if bias is None else out + bias).index_select(0, node)
     if x.is_cpu:
         distinct, node = compact(node, len(x))
         x = x.index_select(0, distinct)

@@ -11,6 +11,7 @@ from torch_geometric.nn import MessagePassing
 from torch_geometric.nn.resolver import activation_resolver
 
 from pyg_metapath.checks import check_choice, check_int, check_rate
+from pyg_metapath.instance_dict import once_per_tensor
 from pyg_metapath.instances import Instances
 from pyg_metapath.metapath import (
     MetaPath,
@@ -23,6 +24,7 @@ from pyg_metapath.nn.encoder import InstanceEncoder
 from pyg_metapath.nn.lookup import features_of, instances_of
 from pyg_metapath.nn.module_list import ListOf
 from pyg_metapath.nn.selection import PathSelection
+from pyg_metapath.nn.sparse import sparse_if_faster
 
 Aggregation = Literal["sum", "mean", "sqrt"]
 
@@ -133,7 +135,7 @@ class GraphMSEConv(MessagePassing):
             return_paths: Whether to also return :math:`h_P(v)`, of shape
                 :obj:`[num_roots, num_paths, out_channels]`.
         """
-        encoded = []
+        encoded, compress = [], once_per_tensor(sparse_if_faster)
         for path, encoder in zip(self.metapaths, self.encoders, strict=True):
             found = instances_of(instances, path)
             if found.node_types != path.node_types:
@@ -150,6 +152,8 @@ class GraphMSEConv(MessagePassing):
             size = found.num_instances, found.num_roots
             if encoder.is_linear:  # A sorted EdgeIndex selects the fused route.
                 edge_index = EdgeIndex(edge_index, sparse_size=size, sort_order="col")
+            else:
+                xs = list(map(compress, xs))
             # propagate_type: (xs: list[Tensor], found: Instances,
             #                  encoder: InstanceEncoder)
             out = self.propagate(

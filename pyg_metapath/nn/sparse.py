@@ -1,7 +1,8 @@
 """Products of a constant sparse matrix with a dense one."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from scipy.sparse import csr_array
@@ -10,9 +11,54 @@ from torch.nn import Module
 
 from pyg_metapath.nn.compact import compact
 
+# With fewer entries than this share, as in a bag of words, skipping the zeros beats
+# a dense product. Tuned with benchmarks/accuracy.py.
+_MAX_DENSITY = 1 / 32
 
-class _Rows(Module):
-    """A matrix in CSR form. It follows `to()`, but is not saved with a model."""
+
+class CsrRows(NamedTuple):
+    """A matrix in CSR form. `rows @ x` has a gradient for `x`."""
+
+    ptr: Tensor
+    col: Tensor
+    value: Tensor
+
+    def __matmul__(self, x: Tensor) -> Tensor:
+        return F.embedding_bag(
+            self.col,
+            x.contiguous(),
+            self.ptr,
+            mode="sum",
+            per_sample_weights=self.value,
+            include_last_offset=True,
+        )
+
+    def lengths(self, rows: Tensor) -> Tensor:
+        return self.ptr.index_select(0, rows + 1) - self.ptr.index_select(0, rows)
+
+    def select(self, rows: Tensor) -> "CsrRows":
+        length = self.lengths(rows).long()
+        ptr = F.pad(length.cumsum(0), (1, 0))
+        entry = (self.ptr.index_select(0, rows) - ptr[:-1]).repeat_interleave(length)
+        entry += torch.arange(len(entry))
+        col = self.col.index_select(0, entry).long()
+        return CsrRows(ptr, col, self.value.index_select(0, entry))
+
+
+def sparse_if_faster(x: Tensor) -> Tensor | CsrRows:
+    """Returns the entries of constant CPU features that are nearly all zero."""
+    if not x.is_cpu or x.requires_grad or x.dtype != torch.float32:
+        return x
+    is_entry = x.numpy() != 0  # NumPy scans several times faster than torch.
+    if np.count_nonzero(is_entry) >= _MAX_DENSITY * x.numel():
+        return x
+    entry = torch.from_numpy(np.flatnonzero(is_entry))
+    ptr = torch.searchsorted(entry, torch.arange(len(x) + 1) * x.size(1))
+    return CsrRows(ptr, entry % x.size(1), x.take(entry))
+
+
+class _Stored(Module):
+    """A matrix that follows `to()`, but is not saved with a model."""
 
     ptr: Tensor
     col: Tensor
@@ -20,12 +66,12 @@ class _Rows(Module):
 
     def __init__(self, matrix: csr_array) -> None:
         super().__init__()
-        arrays = {"ptr": matrix.indptr, "col": matrix.indices, "value": matrix.data}
-        for name, array in arrays.items():
+        arrays = matrix.indptr, matrix.indices, matrix.data
+        for name, array in zip(CsrRows._fields, arrays, strict=True):
             self.register_buffer(name, torch.from_numpy(array), persistent=False)
 
-    def forward(self, x: Tensor) -> Tensor:
-        return weighted_sums(self.ptr, self.col, self.value, x)
+    def forward(self) -> CsrRows:
+        return CsrRows(self.ptr, self.col, self.value)
 
 
 class SparseMatrix(Module):
@@ -34,43 +80,32 @@ class SparseMatrix(Module):
     def __init__(self, matrix: csr_array) -> None:
         super().__init__()
         self.num_rows, self.num_cols = matrix.shape
-        self.rows, self.columns = _Rows(matrix), _Rows(matrix.T.tocsr())
+        self.rows, self.columns = _Stored(matrix), _Stored(matrix.T.tocsr())
 
     @property
     def num_entries(self) -> int:
         return len(self.rows.col)
 
     def forward(self, x: Tensor) -> Tensor:
-        return _Product.apply(x, self.rows, self.columns)
+        return _Product.apply(x, self.rows(), self.columns())
 
-    def restrict(self, rows: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor] | None:
-        """Returns the columns that `rows` use, then `ptr`, `col` and `value` of that
-        submatrix; or `None` if the whole product is about as cheap."""
-        if not rows.is_cpu:
-            return None
-        start = self.rows.ptr.index_select(0, rows).long()
-        length = self.rows.ptr.index_select(0, rows + 1) - start
-        ptr = F.pad(length.cumsum(0), (1, 0))
+    def restrict(self, rows: Tensor) -> tuple[CsrRows, Tensor] | None:
+        """Returns the submatrix of `rows` and of the columns that they use, then
+        those columns; or `None` if the whole product is about as cheap."""
+        whole = self.rows()
         # The backward pass of a submatrix has to sort its entries.
-        if 4 * (total := int(ptr[-1])) >= self.num_entries:
+        if not rows.is_cpu or 4 * whole.lengths(rows).sum() >= self.num_entries:
             return None
-        entry = (start - ptr[:-1]).repeat_interleave(length).add_(torch.arange(total))
-        used, col = compact(self.rows.col.index_select(0, entry).long(), self.num_cols)
-        return used, ptr, col, self.rows.value.index_select(0, entry)
-
-
-def weighted_sums(ptr: Tensor, col: Tensor, value: Tensor, x: Tensor) -> Tensor:
-    """Multiplies the CSR matrix `(ptr, col, value)` by `x`."""
-    return F.embedding_bag(
-        col, x, ptr, mode="sum", per_sample_weights=value, include_last_offset=True
-    )
+        part = whole.select(rows)
+        used, col = compact(part.col, self.num_cols)
+        return part._replace(col=col), used
 
 
 class _Product(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, rows: _Rows, columns: _Rows) -> Tensor:
+    def forward(ctx: Any, x: Tensor, rows: CsrRows, columns: CsrRows) -> Tensor:
         ctx.transposed = columns, rows
-        return rows(x.contiguous())
+        return rows @ x.detach()
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:

@@ -13,7 +13,7 @@ from pyg_metapath import graph
 from pyg_metapath.graph import EdgeType
 from pyg_metapath.metapath import MetaPath
 from pyg_metapath.nn.module_list import ListOf
-from pyg_metapath.nn.sparse import SparseMatrix, weighted_sums
+from pyg_metapath.nn.sparse import SparseMatrix
 from pyg_metapath.sampler.csr import build_csr
 from pyg_metapath.sampler.threads import usable_threads
 
@@ -77,8 +77,8 @@ def _multiply(
 ) -> Tensor:
     """Returns `rows` of the product, computing only what they need while that pays."""
     if rows is not None and factors and (part := factors[0].restrict(rows)):
-        used, ptr, col, value = part
-        return weighted_sums(ptr, col, value, _multiply(factors[1:], x, used))
+        matrix, used = part
+        return matrix @ _multiply(factors[1:], x, used)
     for factor in reversed(factors):
         x = factor(x)
     return x if rows is None else x.index_select(0, rows)
