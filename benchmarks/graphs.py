@@ -8,8 +8,23 @@ import scipy.sparse
 import torch
 from numpy.typing import NDArray
 from torch_geometric.data import HeteroData
+from torch_geometric.datasets import DBLP, IMDB
 
 DATA_SETTING = "PYG_METAPATH_DATA"
+PYG_DATASETS = {"pyg_dblp": DBLP, "pyg_imdb": IMDB}
+TARGETS = {
+    "dblp_gtn": "author",
+    "acm_gtn": "paper",
+    "imdb_gtn": "movie",
+    "dblp_magnn": "author",
+    "imdb_magnn": "movie",
+    "yelp_hahe": "business",
+    "dblp_hahe_metapaths": "author",
+    "imdb_multilabel": "movie",
+    "movielens_100k": "movie",
+    "pyg_dblp": "author",
+    "pyg_imdb": "movie",
+}
 
 MAG_NODES = {
     "paper": 736_389,
@@ -56,7 +71,10 @@ def mag_shaped(seed: int = 0, scale: float = 1.0, num_features: int = 0) -> Hete
 
 
 def load_real(name: str) -> HeteroData:
-    """Opens `<name>.npz` in the data folder; docs/benchmarks.md has the layout."""
+    """Opens `<name>.npz` in the data folder, whose layout is in docs/benchmarks.md,
+    or has PyG download its own copy to build/."""
+    if name in PYG_DATASETS:
+        return PYG_DATASETS[name](str(Path("build", name)))[0]
     if not os.environ.get(DATA_SETTING):
         raise SystemExit(f"Set {DATA_SETTING} to the folder that holds {name}.npz")
     data = HeteroData()
@@ -82,7 +100,7 @@ def load_real(name: str) -> HeteroData:
 def apply_split(data: HeteroData, target: str, split: int, share: float = 0.2) -> None:
     """Of the labelled nodes, `share` train, 10% validate and the rest test."""
     store = data[target]
-    labelled = np.flatnonzero(store.y.numpy() >= 0)
+    labelled = np.flatnonzero(store.y.view(len(store.y), -1)[:, 0].numpy() >= 0)
     order = np.random.default_rng(split).permutation(labelled)
     num_train, num_val = int(share * len(order)), int(0.1 * len(order))
     parts = np.split(order, [num_train, num_train + num_val])

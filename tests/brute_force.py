@@ -1,5 +1,7 @@
 """The slow, obvious twin of the sampler. It shares no code with the package."""
 
+import torch
+
 
 def edges_of(data, hop):
     """Lists (source, target) by edge id."""
@@ -39,3 +41,23 @@ def rows_of(instances, i):
     return sorted(
         zip(map(tuple, nodes.tolist()), map(tuple, edges.tolist()), strict=True)
     )
+
+
+def all_ends(data, path, root):
+    reached = {root}
+    for hop in path.edge_types:
+        reached = {
+            target for source, target in edges_of(data, hop) if source in reached
+        }
+    return reached
+
+
+def walk_counts(data, path):
+    """Returns the dense matrix of the numbers of walks."""
+    counts = torch.eye(data[path.node_types[0]].num_nodes, dtype=torch.float64)
+    for hop in path.edge_types:
+        adjacency = counts.new_zeros(counts.size(1), data[hop[2]].num_nodes)
+        for source, target in edges_of(data, hop):
+            adjacency[source, target] += 1
+        counts = counts @ adjacency
+    return counts

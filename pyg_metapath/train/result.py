@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -38,7 +39,7 @@ class FitResult:
     model: Model
     ranking: Ranking
     split: Split
-    history: list[dict[str, float | str]]
+    history: list[dict[str, Any]]
     scores: dict[str, dict[str, float]]
     _recipe: Recipe
     _feed: Feed

@@ -37,7 +37,7 @@ class Trainer:
     settings: Recipe
     sample_seed: int
     progress: bool
-    history: list[dict[str, float | str]] = field(default_factory=list)
+    history: list[dict[str, Any]] = field(default_factory=list)
     _start: float = field(default_factory=time.perf_counter)
 
     def run(self, pretrain_epochs: int) -> None:

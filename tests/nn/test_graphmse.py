@@ -8,7 +8,7 @@ from torch.testing import assert_close
 from pyg_metapath import MetaPath, MetaPathLoader, MetaPathSampler
 from pyg_metapath.nn import GraphMSE
 from tests.graphs import AA, AB, BC, make_graph
-from tests.nn import equations
+from tests.nn import graphmse_equations as equations
 
 ROOTS = [3, 0, 1, 3, 6]  # Root 0 has no instance, and root 3 repeats.
 Y = torch.tensor([0, 1, 2, 0, 1])

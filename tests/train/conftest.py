@@ -11,6 +11,11 @@ def data():
     return planted_graph(200)[0]
 
 
+@pytest.fixture(params=["graphmse", "hahe"])
+def model(request):
+    return request.param
+
+
 @pytest.fixture
 def quick_fit():
     return partial(

@@ -16,30 +16,32 @@ def test_finds_the_planted_path(device):
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
-def test_a_seed_fixes_the_result(data, quick_fit, preset):
+def test_a_seed_fixes_the_result(data, quick_fit, preset, model):
     first, same, other = (
-        quick_fit(data, seed=seed, preset=preset, device="cpu").predict_proba()
+        quick_fit(
+            data, model=model, seed=seed, preset=preset, device="cpu"
+        ).predict_proba()
         for seed in (1, 1, 2)
     )
     assert torch.equal(first, same)
     assert not torch.equal(first, other)
 
 
-def test_leaves_the_graph_and_the_generator_alone(data, quick_fit):
+def test_leaves_the_graph_and_the_generator_alone(data, quick_fit, model):
     before, state = data.clone().to_dict(), torch.get_rng_state()
-    quick_fit(data).predict()
+    quick_fit(data, model=model).predict()
     torch.testing.assert_close(data.to_dict(), before, rtol=0, atol=0)
     assert torch.equal(torch.get_rng_state(), state)
 
 
 @pytest.mark.parametrize("scrambled", [-1, 0, 17])
-def test_test_labels_change_nothing(data, quick_fit, scrambled):
+def test_test_labels_change_nothing(data, quick_fit, scrambled, model):
     set_masks(
         data["author"], train=range(100), val=range(100, 130), test=range(130, 200)
     )
-    first = quick_fit(data, top_k=3, device="cpu")
+    first = quick_fit(data, model=model, top_k=3, device="cpu")
     data["author"].y[130:] = scrambled
-    second = quick_fit(data, top_k=3, device="cpu")
+    second = quick_fit(data, model=model, top_k=3, device="cpu")
     assert torch.equal(first.predict_proba(), second.predict_proba())
     assert first.ranking == second.ranking
 

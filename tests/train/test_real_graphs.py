@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from benchmarks.accuracy import PAPER_SETTINGS, TARGETS
-from benchmarks.graphs import DATA_SETTING, apply_split, load_real
+from benchmarks.accuracy import PAPER_SETTINGS
+from benchmarks.graphs import DATA_SETTING, TARGETS, apply_split, load_real
 from pyg_metapath import fit
 
 pytestmark = pytest.mark.skipif(
@@ -23,3 +23,14 @@ def test_graphmse_scores(name, floor, preset):
     settings = PAPER_SETTINGS[name] if preset == "paper" else {}
     result = fit(data, target, preset=preset, progress=False, **settings)
     assert result.scores["test"]["macro_f1"] > floor
+
+
+def test_hahe_on_yelp():
+    data = load_real("yelp_hahe")
+    apply_split(data, "business", split=0)
+    result = fit(data, "business", model="hahe", progress=False)
+    assert {path.node_types[2] for path in result.model.metapaths} == {
+        "user",
+        "keyword",
+    }
+    assert result.scores["test"]["macro_f1"] > 0.91

@@ -18,7 +18,8 @@ def test_outputs(result):
     assert result.predict_proba([]).shape == (0, 4)
 
 
-def test_a_row_does_not_depend_on_the_other_nodes(result):
+def test_a_row_does_not_depend_on_the_other_nodes(data, quick_fit, model):
+    result = quick_fit(data, model=model, num_neighbors=2)
     everything = result.predict_proba()
     for nodes in ([7], [9, 3, 9], torch.arange(200) % 3 == 0):
         torch.testing.assert_close(result.predict_proba(nodes), everything[nodes])
@@ -33,6 +34,13 @@ def test_predicts_for_nodes_added_later(data, result):
     assert proba[200].isfinite().all()
     with pytest.raises(IndexError, match="node 200"):
         result.predict([200])
+
+
+def test_graphmse_has_one_attention_for_all_nodes(result):
+    weights = torch.tensor(list(result.model.attention.values()))
+    assert torch.equal(result.path_attention([3, 4]), weights.expand(2, -1))
+    with pytest.raises(TypeError, match="Only model='hahe'"):
+        result.neighbor_attention()
 
 
 def test_repr_shows_scores_and_ranking(result):

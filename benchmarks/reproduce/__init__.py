@@ -1,0 +1,1 @@
+"""Repeats the experiments of both papers; docs/reproduction.md has the results."""
