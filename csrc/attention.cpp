@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <vector>
 
 #include "buffer.h"
 #include "parallel.h"
+#include "rows.h"
 #include "simd.h"
 
 namespace metapath {
@@ -12,26 +14,6 @@ namespace {
 
 constexpr int64_t kRootsPerTask = 16;
 constexpr int64_t kNodesPerTask = 1024;
-
-// An edge adds weight * grad_out + of_root * root + of_node * node to the
-// gradient of its node.
-struct EdgeGradient {
-  float of_root, of_node;
-};
-
-[[gnu::always_inline]] inline float dot(const float* a, const float* b,
-                                        int64_t size) {
-  float sum = 0;
-#pragma omp simd reduction(+ : sum)
-  for (int64_t c = 0; c < size; ++c) sum += a[c] * b[c];
-  return sum;
-}
-
-[[gnu::always_inline]] inline void add_scaled(float* to, float factor,
-                                              const float* row, int64_t size) {
-#pragma omp simd
-  for (int64_t c = 0; c < size; ++c) to[c] += factor * row[c];
-}
 
 VECTORIZED float inverse_length(const Attention& in,
                                 const float* row) noexcept {
@@ -49,55 +31,54 @@ Buffer inverse_lengths(const Attention& in, int num_threads) {
   return result;
 }
 
-// Cosines lie in [-1, 1], so the softmax needs no shift, and one pass will do.
+// Cosines lie in [-1, 1], so the softmax needs no shift.
 VECTORIZED void attend_root(const Attention& in, const float* inverse,
-                            int64_t i, float* out, float* weight) noexcept {
-  const int64_t size = in.channels;
+                            int64_t i, const Attended& result) noexcept {
+  const int64_t size = in.channels, begin = in.ptr[i], end = in.ptr[i + 1];
   const float* root = in.root + i * size;
   const float root_inverse = inverse_length(in, root);
-  std::fill_n(out, size, 0);
-  float total = 0;
-  for (int64_t e = in.ptr[i]; e < in.ptr[i + 1]; ++e) {
+  const auto [out, weight, cosine] = result;
+  for (int64_t e = begin; e < end; ++e) {
     const int64_t j = in.source[e];
-    const float* node = in.node + j * size;
-    const float cosine = dot(root, node, size) * root_inverse * inverse[j];
-    total += weight[e] = in.kept[e] ? std::exp(cosine) : 0;
-    add_scaled(out, weight[e], node, size);
+    cosine[e] = dot(root, in.node + j * size, size) * root_inverse * inverse[j];
   }
-  if (total == 0) return;
-  for (int64_t c = 0; c < size; ++c) out[c] /= total;
-  for (int64_t e = in.ptr[i]; e < in.ptr[i + 1]; ++e) weight[e] /= total;
+  float total = 0;
+  for (int64_t e = begin; e < end; ++e) {
+    total += weight[e] = in.kept[e] * std::exp(cosine[e]);
+  }
+  for (int64_t e = begin; e < end; ++e) weight[e] /= total;
+  weighted_sum(in.node, size, in.source, weight, begin, end, out + i * size);
 }
 
+// Also writes the gradient of each edge's cosine, and that of its dot product.
 VECTORIZED void root_backward(const Attention& in, const float* inverse,
-                              int64_t i, const float* out, const float* weight,
-                              const float* grad_out, float* grad_root,
-                              EdgeGradient* edges) noexcept {
-  const int64_t size = in.channels;
-  const float* root = in.root + i * size;
+                              int64_t i, const Attended& result,
+                              const float* grad_out, float* grad_cosine,
+                              float* grad_dot, float* grad_root) noexcept {
+  const int64_t size = in.channels, begin = in.ptr[i], end = in.ptr[i + 1];
+  const float *root = in.root + i * size, *grad = grad_out + i * size;
   const float root_inverse = inverse_length(in, root);
-  const float mean_gain = dot(grad_out, out, size);
-  std::fill_n(grad_root, size, 0);
+  const float mean_gain = dot(grad, result.out + i * size, size);
   float stretch = 0;
-  for (int64_t e = in.ptr[i]; e < in.ptr[i + 1]; ++e) {
+  for (int64_t e = begin; e < end; ++e) {
     const int64_t j = in.source[e];
-    const float* node = in.node + j * size;
-    const float grad_cosine =
-        weight[e] * (dot(grad_out, node, size) - mean_gain);
-    const float grad_dot = grad_cosine * root_inverse * inverse[j];
-    const float along = grad_dot * dot(root, node, size);
-    edges[e] = {grad_dot, -along * inverse[j] * inverse[j]};
-    add_scaled(grad_root, grad_dot, node, size);
-    stretch += along;
+    const float gain = dot(grad, in.node + j * size, size);
+    grad_cosine[e] = result.weight[e] * (gain - mean_gain);
+    grad_dot[e] = grad_cosine[e] * root_inverse * inverse[j];
+    stretch += grad_cosine[e] * result.cosine[e];
   }
-  add_scaled(grad_root, -stretch * root_inverse * root_inverse, root, size);
+  float* to = grad_root + i * size;
+  weighted_sum(in.node, size, in.source, grad_dot, begin, end, to);
+  stretch *= root_inverse * root_inverse;
+  for (int64_t c = 0; c < size; ++c) to[c] -= stretch * root[c];
 }
 
 // A thread reads all edges and serves the nodes in [begin, end), so none waits.
-VECTORIZED void nodes_backward(const Attention& in, int64_t begin, int64_t end,
-                               const float* weight, const float* grad_out,
-                               const EdgeGradient* edges,
-                               float* grad_node) noexcept {
+VECTORIZED void nodes_backward(const Attention& in, const float* inverse,
+                               int64_t begin, int64_t end,
+                               const Attended& result, const float* grad_out,
+                               const float* grad_cosine, const float* grad_dot,
+                               float* stretch, float* grad_node) noexcept {
   const int64_t size = in.channels;
   std::fill(grad_node + begin * size, grad_node + end * size, 0);
   for (int64_t i = 0; i < in.num_roots; ++i) {
@@ -105,48 +86,54 @@ VECTORIZED void nodes_backward(const Attention& in, int64_t begin, int64_t end,
     for (int64_t e = in.ptr[i]; e < in.ptr[i + 1]; ++e) {
       const int64_t j = in.source[e];
       if (j < begin || j >= end) continue;
-      const float* node = in.node + j * size;
+      stretch[j] += grad_cosine[e] * result.cosine[e];
+      const float of_grad = result.weight[e], of_root = grad_dot[e];
       float* to = grad_node + j * size;
-      const float of_grad = weight[e];
-      const EdgeGradient edge = edges[e];
 #pragma omp simd
       for (int64_t c = 0; c < size; ++c) {
-        to[c] +=
-            of_grad * grad[c] + edge.of_root * root[c] + edge.of_node * node[c];
+        to[c] += of_grad * grad[c] + of_root * root[c];
       }
+    }
+  }
+  for (int64_t j = begin; j < end; ++j) {
+    const float factor = stretch[j] * inverse[j] * inverse[j];
+    for (int64_t c = j * size; c < (j + 1) * size; ++c) {
+      grad_node[c] -= factor * in.node[c];
     }
   }
 }
 
 }  // namespace
 
-void attend(const Attention& in, float* out, float* weight, int num_threads) {
+void attend(const Attention& in, const Attended& result, int num_threads) {
   const Buffer inverse = inverse_lengths(in, num_threads);
   const auto serve = [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
-      attend_root(in, inverse.as<float>(), i, out + i * in.channels, weight);
+      attend_root(in, inverse.as<float>(), i, result);
     }
   };
   parallel_ranges(in.num_roots, kRootsPerTask, num_threads, serve);
 }
 
-void attend_backward(const Attention& in, const float* out, const float* weight,
+void attend_backward(const Attention& in, const Attended& result,
                      const float* grad_out, float* grad_node, float* grad_root,
                      int num_threads) {
+  const int64_t num_edges = in.ptr[in.num_roots];
   const Buffer inverse = inverse_lengths(in, num_threads);
-  const Buffer edges(in.ptr[in.num_roots] * sizeof(EdgeGradient));
+  const Buffer by_edge(2 * num_edges * sizeof(float));
+  float *grad_cosine = by_edge.as<float>(), *grad_dot = grad_cosine + num_edges;
   const auto serve_roots = [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
-      const int64_t row = i * in.channels;
-      root_backward(in, inverse.as<float>(), i, out + row, weight,
-                    grad_out + row, grad_root + row, edges.as<EdgeGradient>());
+      root_backward(in, inverse.as<float>(), i, result, grad_out, grad_cosine,
+                    grad_dot, grad_root);
     }
   };
   parallel_ranges(in.num_roots, kRootsPerTask, num_threads, serve_roots);
 
+  std::vector<float> stretch(in.num_nodes);
   const auto serve_nodes = [&](int64_t begin, int64_t end) {
-    nodes_backward(in, begin, end, weight, grad_out, edges.as<EdgeGradient>(),
-                   grad_node);
+    nodes_backward(in, inverse.as<float>(), begin, end, result, grad_out,
+                   grad_cosine, grad_dot, stretch.data(), grad_node);
   };
   const int64_t share =
       std::max<int64_t>(1, ceil_div(in.num_nodes, num_threads));

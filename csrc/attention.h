@@ -15,15 +15,21 @@ struct Attention {
   const float* root;      // [num_roots, channels]
   const int64_t* ptr;     // [num_roots + 1]: each root's edges.
   const int64_t* source;  // [num_edges]: rows of `node`.
-  const bool* kept;       // [num_edges]: the other edges weigh nothing.
+  const bool* kept;       // [num_edges]: at least one of each root's.
   float epsilon;          // Added to each squared length.
 };
 
-// Fills `out`, [num_roots, channels], and each edge's `weight`.
-void attend(const Attention& in, float* out, float* weight, int num_threads);
+// What the forward pass writes and the backward pass reads.
+struct Attended {
+  float* out;     // [num_roots, channels]
+  float* weight;  // [num_edges]
+  float* cosine;  // [num_edges]
+};
 
-// Fills the gradients of `in.node` and `in.root`, given what `attend` wrote.
-void attend_backward(const Attention& in, const float* out, const float* weight,
+void attend(const Attention& in, const Attended& result, int num_threads);
+
+// Fills the gradients of `in.node` and `in.root`.
+void attend_backward(const Attention& in, const Attended& result,
                      const float* grad_out, float* grad_node, float* grad_root,
                      int num_threads);
 

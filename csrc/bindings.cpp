@@ -176,23 +176,29 @@ struct OwningAttention {
   }
 
   py::tuple forward(int num_threads) const {
-    Array<float> out = matrix(in.num_roots), weight(in.ptr[in.num_roots]);
+    const int64_t num_edges = in.ptr[in.num_roots];
+    Array<float> out = matrix(in.num_roots), weight(num_edges),
+                 cosine(num_edges);
     {
       const py::gil_scoped_release release;
-      attend(in, out.mutable_data(), weight.mutable_data(), num_threads);
+      attend(in,
+             {out.mutable_data(), weight.mutable_data(), cosine.mutable_data()},
+             num_threads);
     }
-    return py::make_tuple(out, weight);
+    return py::make_tuple(out, weight, cosine);
   }
 
-  py::tuple backward(const Array<float>& out, const Array<float>& weight,
+  py::tuple backward(Array<float> out, Array<float> weight, Array<float> cosine,
                      const Array<float>& grad_out, int num_threads) const {
     Array<float> grad_node = matrix(in.num_nodes),
                  grad_root = matrix(in.num_roots);
     {
       const py::gil_scoped_release release;
-      attend_backward(in, out.data(), weight.data(), grad_out.data(),
-                      grad_node.mutable_data(), grad_root.mutable_data(),
-                      num_threads);
+      attend_backward(
+          in,
+          {out.mutable_data(), weight.mutable_data(), cosine.mutable_data()},
+          grad_out.data(), grad_node.mutable_data(), grad_root.mutable_data(),
+          num_threads);
     }
     return py::make_tuple(grad_node, grad_root);
   }
@@ -245,5 +251,5 @@ PYBIND11_MODULE(_C, m) {
            "node"_a, "root"_a, "ptr"_a, "source"_a, "kept"_a, "epsilon"_a)
       .def("forward", &OwningAttention::forward, "num_threads"_a)
       .def("backward", &OwningAttention::backward, "out"_a, "weight"_a,
-           "grad_out"_a, "num_threads"_a);
+           "cosine"_a, "grad_out"_a, "num_threads"_a);
 }

@@ -7,7 +7,7 @@
 
 namespace metapath {
 
-// Returns rows of (root, end node), in ascending order for each root.
+// Returns rows of (root, end node).
 Sample draw(const EndPlan& plan, Request& request);
 
 }  // namespace metapath

@@ -45,7 +45,6 @@ std::span<const int32_t> Reach::draw_ends(std::span<const Link> links,
     if (picked_.size() < k) expand(links[0]);
   }
   if (picked_.size() < k) pick_among_reached();
-  std::ranges::sort(picked_.members());
   return picked_.members();
 }
 

@@ -30,7 +30,7 @@ class Reach {
   explicit Reach(Budget& budget)
       : budget_(budget), reached_(budget), next_(budget), picked_(budget) {}
 
-  // Returns min(k, ends) ends in ascending order, valid until the next call.
+  // Returns min(k, ends) ends, which stay valid until the next call.
   std::span<const int32_t> draw_ends(std::span<const Link> links, int32_t root,
                                      int32_t k, uint64_t key);
 

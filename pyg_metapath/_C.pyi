@@ -85,10 +85,15 @@ class Attention:
         kept: NDArray[np.bool_],
         epsilon: float,
     ) -> None: ...
-    def forward(self, num_threads: int) -> tuple[_Floats, _Floats]:
-        """Returns each root's output and each edge's weight."""
+    def forward(self, num_threads: int) -> tuple[_Floats, _Floats, _Floats]:
+        """Returns each root's output, and each edge's weight and cosine."""
 
     def backward(
-        self, out: _Floats, weight: _Floats, grad_out: _Floats, num_threads: int
+        self,
+        out: _Floats,
+        weight: _Floats,
+        cosine: _Floats,
+        grad_out: _Floats,
+        num_threads: int,
     ) -> tuple[_Floats, _Floats]:
         """Returns the gradients of `node` and `root`."""

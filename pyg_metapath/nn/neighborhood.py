@@ -68,18 +68,18 @@ def cosine(a: Tensor, b: Tensor) -> Tensor:
 class _Attend(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, *inputs: Tensor) -> Tensor:
-        out, weight = map(
-            torch.from_numpy, _kernel(inputs).forward(usable_threads(None))
-        )
-        ctx.save_for_backward(*inputs, out, weight)
-        return out
+        result = [*map(torch.from_numpy, _kernel(inputs).forward(usable_threads(None)))]
+        ctx.save_for_backward(*inputs, *result)
+        return result[0]
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        *inputs, out, weight = ctx.saved_tensors
-        out, weight, grad_out = (t.numpy(force=True) for t in (out, weight, grad))
-        grads = _kernel(inputs).backward(out, weight, grad_out, usable_threads(None))
+        saved = *ctx.saved_tensors, grad
+        out, weight, cosines, grad_out = (t.numpy(force=True) for t in saved[-4:])
+        grads = _kernel(saved[:-4]).backward(
+            out, weight, cosines, grad_out, usable_threads(None)
+        )
         return *map(torch.from_numpy, grads), None, None, None
 
 

@@ -77,10 +77,10 @@ class _Stored(Module):
 class SparseMatrix(Module):
     """Keeps its transpose, so that the backward pass gathers as the forward does."""
 
-    def __init__(self, matrix: csr_array) -> None:
+    def __init__(self, matrix: csr_array, transposed: csr_array) -> None:
         super().__init__()
         self.num_rows, self.num_cols = matrix.shape
-        self.rows, self.columns = _Stored(matrix), _Stored(matrix.T.tocsr())
+        self.rows, self.columns = _Stored(matrix), _Stored(transposed)
 
     @property
     def num_entries(self) -> int:

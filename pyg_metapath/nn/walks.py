@@ -4,17 +4,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
-from scipy.sparse import csr_array
 from torch import Tensor
 from torch.nn import Module
 from torch_geometric.data import HeteroData
 
-from pyg_metapath import graph
-from pyg_metapath.graph import EdgeType
 from pyg_metapath.metapath import MetaPath
 from pyg_metapath.nn.module_list import ListOf
 from pyg_metapath.nn.sparse import SparseMatrix
-from pyg_metapath.sampler.csr import build_csr
+from pyg_metapath.sampler.factors import Factors
 from pyg_metapath.sampler.threads import usable_threads
 
 _MAX_EXACT_WORK = 2e10  # Multiplications: a few seconds.
@@ -37,9 +34,12 @@ class WalkCounts(Module):
 
     def __init__(self, data: HeteroData, path: MetaPath) -> None:
         super().__init__()
-        matrices = _merge([_adjacency(data, hop) for hop in path.edge_types])
-        self.factors = ListOf[SparseMatrix](map(SparseMatrix, matrices))
-        self.num_rows, self.num_cols = matrices[0].shape[0], matrices[-1].shape[1]
+        factors = Factors(data, usable_threads(None)).of(path)
+        self.factors = ListOf[SparseMatrix](SparseMatrix(*f) for f in factors)
+        self.num_rows, self.num_cols = (
+            self.factors[0].num_rows,
+            self.factors[-1].num_cols,
+        )
         squares = torch.zeros(self.num_rows, dtype=torch.float64)
         for probes in self._probes():
             product = _multiply([*self.factors], probes, None)
@@ -82,22 +82,3 @@ def _multiply(
     for factor in reversed(factors):
         x = factor(x)
     return x if rows is None else x.index_select(0, rows)
-
-
-def _adjacency(data: HeteroData, hop: EdgeType) -> csr_array:
-    csr = build_csr(data, hop, edge_ids=False, num_threads=usable_threads(None))
-    shape = graph.count_nodes(data, hop[0]), graph.count_nodes(data, hop[2])
-    ptr = csr.rowptr.astype(np.int32) if len(csr.col) < 2**31 else csr.rowptr
-    return csr_array((np.ones(len(csr.col), np.float32), csr.col, ptr), shape=shape)
-
-
-def _merge(matrices: list[csr_array]) -> list[csr_array]:
-    """Multiplies out each pair whose product cannot be larger than the pair."""
-    merged = matrices[:1]
-    for right in matrices[1:]:
-        left = merged[-1]
-        if np.diff(right.indptr)[left.indices].sum() <= left.nnz + right.nnz:
-            merged[-1] = left @ right
-        else:
-            merged.append(right)
-    return merged

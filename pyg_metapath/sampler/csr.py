@@ -1,7 +1,5 @@
 """The index of one relation."""
 
-from collections.abc import Iterable
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -47,16 +45,3 @@ def build_csr(
     if csr.max_degree >= _C.UNBOUNDED:
         raise ValueError(f"A node has 2^31 - 1 or more {hop} edges, which is the limit")
     return csr
-
-
-def index_both_ways(
-    data: HeteroData, hops: Iterable[EdgeType], num_threads: int
-) -> dict[EdgeType, tuple[Csr, Csr]]:
-    """Indexes each hop and its transpose. A hop and its reverse share the pair."""
-
-    @cache
-    def index(stored: EdgeType, transposed: bool) -> Csr:
-        return build_csr(data, stored, False, num_threads, transposed)
-
-    stored = {hop: graph.stored_type(data, hop) for hop in hops}
-    return {h: (index(s, h != s), index(s, h == s)) for h, s in stored.items()}

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from torch_geometric.data import HeteroData
 
 from pyg_metapath import _C
+from pyg_metapath.instance_dict import once_per_tensor
 from pyg_metapath.instances import DEFAULT_MAX_BYTES
 from pyg_metapath.metapath import MetaPath, MetaPathLike
 from pyg_metapath.sampler.base import Sampler, check_bound, stream_key
-from pyg_metapath.sampler.csr import index_both_ways
+from pyg_metapath.sampler.factors import Factors, pattern
 from pyg_metapath.sampler.threads import usable_threads
 
 
@@ -18,7 +19,7 @@ class EndNodeSampler(Sampler):
     Each root gets exactly min(:obj:`num_neighbors`, ends) of its ends, and every
     such subset is equally likely, however many walks lead to each. Walks may
     revisit nodes, so a root is usually one of its own ends. The result is an
-    :class:`Instances` whose rows are :obj:`(root, end)`, in ascending order.
+    :class:`Instances` whose rows are :obj:`(root, end)`.
 
     Args:
         data: The graph.
@@ -34,7 +35,7 @@ class EndNodeSampler(Sampler):
         >>> data["author", "writes", "paper"].edge_index = torch.tensor(
         ...     [[0, 0, 2, 2], [0, 1, 0, 1]])
         >>> sampler = EndNodeSampler(data, ["author-paper-author"])
-        >>> sampler.sample([2], seed=0)["author-paper-author"].tolist()
+        >>> sorted(sampler.sample([2], seed=0)["author-paper-author"].tolist())
         [[2, 0], [2, 2]]
     """
 
@@ -50,8 +51,12 @@ class EndNodeSampler(Sampler):
     ) -> None:
         super().__init__(data, metapaths, num_threads, pad_to, max_bytes)
         self._bound = check_bound(num_neighbors)
-        hops = (hop for path in self.metapaths for hop in path.edge_types)
-        self._index = index_both_ways(data, hops, usable_threads(self.num_threads))
+        factors = Factors(data, usable_threads(self.num_threads))
+        read = once_per_tensor(pattern)
+        self._links = {
+            path: [(read(f.matrix), read(f.transposed)) for f in factors.of(path)]
+            for path in self.metapaths
+        }
         self._plan = self._make_plan()
 
     def _columns(self, path: MetaPath) -> tuple[str, ...]:
@@ -59,7 +64,6 @@ class EndNodeSampler(Sampler):
 
     def _make_plan(self) -> _C.EndPlan:
         plan = _C.EndPlan(self._output_spec(self._bound, edge_ids=False))
-        for path in self.metapaths:
-            links = [self._index[hop] for hop in path.edge_types]
+        for path, links in self._links.items():
             plan.add_chain(links, stream_key(path.edge_types))
         return plan

@@ -36,7 +36,7 @@ class Recipe(ABC):
     pretrain_epochs: int = 5
     epochs: int = 100
     patience: int | None = 15
-    monitor: str = "loss"
+    monitor: str | None = None
     top_k: int | None = None
     rank_by: str = "effect"
 
@@ -58,7 +58,7 @@ class Recipe(ABC):
             if getattr(self, name) is not None:
                 check_int(name, getattr(self, name), 1)
         check_int("pretrain_epochs", self.pretrain_epochs, 0)
-        check_choice("monitor", self.monitor, ("loss", "macro_f1"))
+        check_choice("monitor", self.monitor, (None, "loss", "macro_f1"))
         check_choice("rank_by", self.rank_by, ("effect", "attention"))
         if not isinstance(self.train_subset, float):
             check_int("train_subset", self.train_subset, 1)

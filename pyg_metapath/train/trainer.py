@@ -63,6 +63,9 @@ class Trainer:
         bar.set_description(phase, refresh=False)
         batches = self._batches()
         parts: list[Module | Optimizer] = [self.model, optimizer]
+        # With many labels, the loss is least long before the rare ones are learnt.
+        usual = "macro_f1" if self.task.multi_label else "loss"
+        by_loss = (self.settings.monitor or usual) == "loss"
         best_score, best_epoch = -math.inf, 0
         best_states: list[dict[str, Any]] = []
         for epoch in range(epochs):
@@ -72,7 +75,6 @@ class Trainer:
             self.history.append({"phase": phase, "seconds": seconds, **record})
             bar.set_postfix(record, refresh=False)
             bar.update()
-            by_loss = self.settings.monitor == "loss"
             score = -record["val_loss"] if by_loss else record["val_macro_f1"]
             if score >= best_score:
                 best_score, best_epoch = score, epoch

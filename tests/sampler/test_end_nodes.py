@@ -27,7 +27,7 @@ def test_draws_distinct_ends_up_to_the_bound(size, num_edges, bound):
         assert torch.equal(found.packed[:, 0], found.batch)
         for root, drawn in enumerate(ends_of(found)):
             ends = all_ends(data, path, root)
-            assert drawn == sorted(ends.intersection(drawn))
+            assert sorted(drawn) == sorted(ends.intersection(drawn))
             assert len(drawn) == (len(ends) if bound < 0 else min(bound, len(ends)))
 
 
@@ -48,7 +48,7 @@ def lopsided(num_nodes, copies):
 def test_every_subset_is_equally_likely(hops, num_nodes, copies):
     sampler = EndNodeSampler(lopsided(num_nodes, copies), [hops], 3)
     counts = Counter(
-        tuple(sampler.sample([0], seed)[hops].packed[:, 1].tolist())
+        frozenset(sampler.sample([0], seed)[hops].packed[:, 1].tolist())
         for seed in range(3000)
     )
     assert set(chain(*counts)) == set(range(6))
