@@ -14,6 +14,7 @@ from benchmarks.reproduce import plots
 from benchmarks.runs import Runner, Scores, initials, summarise
 from benchmarks.timing import print_header, print_row
 from pyg_metapath import MetaPathSampler, fit
+from pyg_metapath.nn import GraphMSE
 
 _SCORES = "Splits", "Macro-F1", "Paper", "Micro-F1", "Paper"
 _Quoted = tuple[float, float, float, float]  # Macro-F1, ±, Micro-F1, ±.
@@ -163,6 +164,7 @@ def figure_4(runner: Runner) -> Iterator[None]:
         for axes, name in zip(panels, ("GraphMSE", "xAlign"), strict=True):
             settings = _settings("imdb_gtn", **_TABLE_5[name][0])
             model = fit(data, "movie", progress=False, device="cpu", **settings).model
+            assert isinstance(model, GraphMSE)
             sampler = MetaPathSampler(data, model.metapaths, 5, revisit=True)
             with torch.no_grad():
                 paths = model.embed(data.x_dict, sampler.sample(roots, 0), True)[1]

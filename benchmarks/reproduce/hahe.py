@@ -14,6 +14,7 @@ from benchmarks.reproduce import plots
 from benchmarks.runs import Runner, initials
 from benchmarks.timing import print_header, print_row
 from pyg_metapath import EndNodeSampler, FitResult, fit
+from pyg_metapath.nn import HAHE
 
 _PAPER = {"model": "hahe", "preset": "paper"}
 _VARIANTS: dict[str, dict[str, Any]] = {
@@ -136,6 +137,7 @@ def _score_each_path(data: HeteroData, target: str, result: FitResult) -> list[f
     """Fits a logistic regression to each path's embeddings."""
     y, (train, _, test) = data[target].y, result.split
     found = EndNodeSampler(data, result.model.metapaths).sample(range(len(y)), seed=0)
+    assert isinstance(result.model, HAHE)
     scores = []
     for h in result.model.embed_paths(data.x_dict, found).unbind(1):
         guess = (
