@@ -101,16 +101,25 @@ def table_4(runner: Runner) -> Iterator[None]:
         graph: (
             _start(runner, graph, 3, max_hops=hops, top_k=len(chosen)),
             _start(runner, graph, 3, max_hops=hops),
+            runner.start(graph, 3, max_hops=hops, top_k=len(chosen)),
         )
         for graph, (hops, chosen, _) in _TABLE_4.items()
     }
     yield
     print_header("Graph", "Kept (times)", "Paper", *_SCORES, "Macro-F1, all paths")
-    for graph, (ours, full) in runs.items():
+    for graph, (ours, full, _) in runs.items():
         _, chosen, quoted = _TABLE_4[graph]
-        times = Counter(path for kept in ours["attention"] for path in kept)
-        kept = ", ".join(f"{path} ({count})" for path, count in times.most_common())
-        print_row(graph, kept, ", ".join(chosen), *_beside(ours, quoted), full.macro)
+        print_row(
+            graph, _kept(ours), ", ".join(chosen), *_beside(ours, quoted), full.macro
+        )
+    print_header("Graph", "Kept by our defaults", "Macro-F1", "Micro-F1")
+    for graph, (*_, ours) in runs.items():
+        print_row(graph, _kept(ours), ours.macro, ours.micro)
+
+
+def _kept(scores: Scores) -> str:
+    times = Counter(path for kept in scores["attention"] for path in kept)
+    return ", ".join(f"{path} ({count})" for path, count in times.most_common())
 
 
 def tables_5_and_6(runner: Runner) -> Iterator[None]:

@@ -35,8 +35,12 @@ def lopsided(num_nodes, copies):
     """Root 0 has six ends, with very different numbers of walks and of other edges."""
     back = [(b, a) for a in range(6) for b in range(a // 2 + 1)] * 2 + [(2, 5)] * copies
     others = [(b, a) for b in range(3, 40) for a in (0, 3, 6)]
-    edges = {AB: [(0, b) for b in (40, 0, 1, 2)], BA: others + back}
-    edges[AA] = [(a, a) for a in range(7)] + [(1, 1)] * 50
+    # Nodes with many edges on both sides keep the index from merging the hops.
+    edges = {
+        AB: [(0, b) for b in (40, 0, 1, 2)] + [(6, 2)] * 200,
+        BA: others + back,
+        AA: [(a, a) for a in range(7)] + [(1, 1)] * 50 + [(5, 5)] * 2,
+    }
     return make_graph({"a": num_nodes, "b": 41}, edges)
 
 
