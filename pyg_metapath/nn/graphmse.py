@@ -156,6 +156,11 @@ class GraphMSE(Module):
         used = {path: instances_of(instances, path) for path in self.metapaths}
         return self.conv(self.inputs(x_dict, used), used, return_paths)
 
+    @torch.no_grad()
+    def set_bias(self, logits: Tensor) -> None:
+        r"""Sets the bias of the classifier, as to the log odds of the classes."""
+        self.classifier.bias.copy_(logits)
+
     def prune(self, keep: int | Iterable[MetaPath]) -> Self:
         r"""Keeps the given paths, or that many of those with the most attention.
 

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 import torch
 from torch import Tensor
-from torch.nn import Linear, Module, ModuleList
+from torch.nn import Linear, Module
 from torch_geometric.data import HeteroData
 
 from pyg_metapath import graph
@@ -18,6 +18,7 @@ from pyg_metapath.metapath import MetaPath, MetaPathLike, distinct_paths, positi
 from pyg_metapath.nn.features import Features
 from pyg_metapath.nn.hahe_conv import HAHEConv, NeighborAttention, check_returning
 from pyg_metapath.nn.loss import classification_loss
+from pyg_metapath.nn.module_list import ListOf
 from pyg_metapath.nn.preference import PathPreference
 from pyg_metapath.nn.structure import StructuralFeatures
 
@@ -72,7 +73,7 @@ class HAHE(Module):
         if combine == "attention":
             self.preference = PathPreference(channels, preference_channels, num_nodes)
         self.classifier = Linear(channels, out_channels)
-        self.path_classifiers = ModuleList(
+        self.path_classifiers = ListOf[Linear](
             Linear(channels, out_channels) for _ in self.metapaths
         )
 
@@ -218,11 +219,19 @@ class HAHE(Module):
             features.set_graph(data)
         return model
 
+    @torch.no_grad()
+    def set_bias(self, logits: Tensor) -> None:
+        r"""Sets the bias of all classifiers, as to the log odds of the classes."""
+        for classifier in (self.classifier, *self.path_classifiers):
+            classifier.bias.copy_(logits)
+
     def prune(self, keep: Iterable[MetaPath]) -> Self:
         r"""Keeps the given paths, in place. Build a new optimiser to go on training."""
         positions = positions_of(keep, self.metapaths)
         self.conv.keep(positions)
-        self.path_classifiers = ModuleList(self.path_classifiers[i] for i in positions)
+        self.path_classifiers = ListOf[Linear](
+            self.path_classifiers[i] for i in positions
+        )
         return self
 
     def _inputs(self, x_dict: Mapping[str, Tensor]) -> dict[str, Tensor]:

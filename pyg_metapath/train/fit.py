@@ -83,13 +83,15 @@ def fit(
         task = Task(y[split.train], y[split.val], recipe.balance_classes)
         seeds = [draw_seed() for _ in range(recipe.prediction_samples)]
         net = recipe.model(data, paths, task.num_classes).to(device)
+        if task.prior is not None:
+            net.set_bias(task.prior)
         trainer = Trainer(net, feed, task, y, split, recipe, seeds[0], progress)
-        trainer.run(recipe.pretrain_epochs)
+        trainer.run()
         if recipe.top_k is not None and recipe.top_k < len(paths):
             best = rank_paths(trainer, seeds)[: recipe.top_k]
             net.prune([entry.metapath for entry in best])
             feed = trainer.feed = recipe.feed(data, net.metapaths, device)
-            trainer.run(pretrain_epochs=0)
+            trainer.run()
 
     scores = {}
     for name, nodes in (("val", split.val), ("test", split.test)):

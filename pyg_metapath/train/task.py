@@ -38,6 +38,12 @@ class Task:
         train_y: The labels of the training nodes.
         val_y: The labels of the validation nodes.
         balance: Whether a node weighs one over the root of its class's size.
+
+    Attributes:
+        weight: The weight of each class in the loss, if any.
+        prior: If multi-label, the constant logits with the least loss. A model that
+            started at zero would guess at random, which Macro-F1 can prefer to the
+            caution of early training.
     """
 
     def __init__(self, train_y: Tensor, val_y: Tensor, balance: bool) -> None:
@@ -59,12 +65,12 @@ class Task:
                     f"classes are needed"
                 )
             self.num_classes = largest + 1
-        self.weight = None
-        if balance and self.multi_label:
+        self.weight = self.prior = None
+        if self.multi_label:
             count = train_y.sum(dim=0)
-            self.weight = (
-                (len(train_y) - count).clamp(min=1) / count.clamp(min=1)
-            ).sqrt()
+            odds = count.clamp(min=1) / (len(train_y) - count).clamp(min=1)
+            self.weight = odds.rsqrt() if balance else None
+            self.prior = odds.log() / (2 if balance else 1)
         elif balance:
             weight = train_y.bincount(minlength=self.num_classes).clamp(min=1).rsqrt()
             self.weight = weight / weight[train_y].mean()

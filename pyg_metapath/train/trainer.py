@@ -40,7 +40,7 @@ class Trainer:
     history: list[dict[str, Any]] = field(default_factory=list)
     _start: float = field(default_factory=time.perf_counter)
 
-    def run(self, pretrain_epochs: int) -> None:
+    def run(self) -> None:
         """Pre-trains, then selects. Each phase ends at its best validation epoch."""
         settings = self.settings
         optimizer = torch.optim.Adam(
@@ -49,10 +49,10 @@ class Trainer:
             weight_decay=settings.weight_decay,
             fused=True,
         )
-        total = pretrain_epochs + settings.epochs
+        total = settings.pretrain_epochs + settings.epochs
         with tqdm(total=total, unit="epoch", disable=not self.progress) as bar:
             for pretraining, epochs in [
-                (True, pretrain_epochs),
+                (True, settings.pretrain_epochs),
                 (False, settings.epochs),
             ]:
                 self.model.pretraining = pretraining
