@@ -17,7 +17,8 @@ constexpr int64_t kNodesPerTask = 1024;
 
 VECTORIZED float inverse_length(const Attention& in,
                                 const float* row) noexcept {
-  return 1 / std::sqrt(dot(row, row, in.channels) + in.epsilon);
+  const float squared = dot(row, row, in.channels);
+  return squared == 0 ? 0 : 1 / std::sqrt(squared + in.epsilon);
 }
 
 Buffer inverse_lengths(const Attention& in, int num_threads) {

@@ -27,8 +27,8 @@ def check_int(name: str, value: Any, low: int, high: int | None = None) -> int:
 
 
 def check_rate(name: str, value: float) -> float:
-    if not 0 <= value < 1:
-        raise ValueError(f"'{name}' must be in [0, 1) (got {value})")
+    if not isinstance(value, int | float) or not 0 <= value < 1:
+        raise ValueError(f"'{name}' must be a number in [0, 1) (got {value!r})")
     return value
 
 
@@ -75,6 +75,24 @@ def is_mask(nodes: NodeIds | None) -> bool:
     if isinstance(nodes, Tensor):
         return nodes.dtype == torch.bool
     return np.asarray(nodes).dtype == bool
+
+
+def strip_type(name: str, nodes: Any, root_type: str) -> NodeIds | None:
+    """Reads PyG's forms `type` and `(type, nodes)`, and passes others through."""
+    if isinstance(nodes, str):
+        nodes = nodes, None
+    if (
+        isinstance(nodes, tuple | list)
+        and len(nodes) == 2
+        and isinstance(nodes[0], str)
+    ):
+        node_type, nodes = nodes
+        if node_type != root_type:
+            raise ValueError(
+                f"{name} are of type '{node_type}', but the metapaths start at "
+                f"'{root_type}'"
+            )
+    return nodes
 
 
 def select_nodes(name: str, nodes: NodeIds | None, num_nodes: int) -> Tensor:

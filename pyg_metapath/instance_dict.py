@@ -1,41 +1,25 @@
-"""A dictionary of instances that knows each metapath by all of its names."""
+"""The instances of several metapaths."""
 
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from torch import Tensor
 
 from pyg_metapath.instances import Instances
-from pyg_metapath.metapath import MetaPath, MetaPathLike
+from pyg_metapath.path_dict import PathDict
 
 
-class InstanceDict(dict[MetaPath, Instances]):
-    r"""Maps each :class:`MetaPath` to its :class:`Instances`.
+class InstanceDict(PathDict[Instances]):
+    r"""Maps each :class:`MetaPath`, in any form, to its :class:`Instances`."""
 
-    A path can also be looked up in the form in which it was given, by its triples,
-    by its :obj:`str()`, or as :obj:`"a-b-c"` if no other path has those types.
-    """
-
-    def __init__(
-        self,
-        items: Iterable[tuple[MetaPath, Instances]] = (),
-        aliases: Mapping[Hashable, MetaPath] | None = None,
-    ) -> None:
-        super().__init__(items)
-        self._aliases = aliases or {}
-
-    def __getitem__(self, key: MetaPathLike) -> Instances:
-        return super().__getitem__(self._resolve(key))
-
-    def __contains__(self, key: object) -> bool:
-        return super().__contains__(self._resolve(key))
-
-    def __missing__(self, key: object) -> Instances:
-        raise KeyError(f"{key!r} is not among the paths {[str(p) for p in self]}")
-
-    def get(self, key: MetaPathLike, default: Any = None) -> Any:
-        return super().get(self._resolve(key), default)
+    @property
+    def n_id(self) -> dict[str, Tensor]:
+        r"""If ids are local, the graph's id of each node of each type."""
+        return {
+            node_type: ids
+            for found in self.values()
+            for node_type, ids in zip(found.node_types, found.n_id or (), strict=False)
+        }
 
     def apply(self, func: Callable[[Tensor], Tensor]) -> "InstanceDict":
         r"""Returns a copy with :obj:`func` applied once to each tensor."""
@@ -46,25 +30,6 @@ class InstanceDict(dict[MetaPath, Instances]):
     def to(self, device: Any, non_blocking: bool = False) -> "InstanceDict":
         r"""Returns a copy on :obj:`device`."""
         return self.apply(lambda x: x.to(device=device, non_blocking=non_blocking))
-
-    def _resolve(self, key: Any) -> Any:
-        if isinstance(key, MetaPath):
-            return key
-        key = _freeze(key)
-        return self._aliases.get(key, key)
-
-
-def make_aliases(
-    given: Sequence[MetaPathLike], resolved: Sequence[MetaPath]
-) -> dict[Hashable, MetaPath]:
-    """Maps the other names of the `resolved` paths to them."""
-    short = {path: "-".join(path.node_types) for path in resolved}
-    uses = Counter(short.values())
-    return {
-        **{name: path for path, name in short.items() if uses[name] == 1},
-        **{name: path for path in resolved for name in (path.edge_types, str(path))},
-        **dict(zip(map(_freeze, given), resolved, strict=True)),
-    }
 
 
 def once_per_tensor(func: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -77,7 +42,3 @@ def once_per_tensor(func: Callable[[Any], Any]) -> Callable[[Any], Any]:
         return seen[id(value)][1]
 
     return wrapper
-
-
-def _freeze(key: Any) -> Any:
-    return tuple(map(_freeze, key)) if isinstance(key, list | tuple) else key

@@ -104,13 +104,6 @@ def distinct_paths(
     return tuple(dict.fromkeys(paths))
 
 
-def positions_of(chosen: Iterable[MetaPath], among: Sequence[MetaPath]) -> list[int]:
-    paths = distinct_paths(chosen)
-    if unknown := [path for path in paths if path not in among]:
-        raise KeyError(f"The model has no metapath '{unknown[0]}'")
-    return [i for i, path in enumerate(among) if path in paths]
-
-
 def common_root_type(metapaths: Iterable[MetaPath]) -> str:
     root_types = sorted({path.node_types[0] for path in metapaths})
     if len(root_types) != 1:

@@ -44,13 +44,9 @@ class MetaPathBatch(HeteroData):
 
 def gather_batch(data: HeteroData, instances: InstanceDict) -> MetaPathBatch:
     """Gathers the attributes of the nodes that relabelled `instances` use."""
-    n_ids: dict[str, Tensor] = {}
-    for found in instances.values():
-        n_ids.update(zip(found.node_types, found.n_id or (), strict=True))
-
     batch = MetaPathBatch()
     batch._global_store.update(data._global_store)
-    for node_type, n_id in n_ids.items():
+    for node_type, n_id in instances.n_id.items():
         source, store = data[node_type], batch[node_type]
         store.n_id = n_id  # As in PyG, the graph's own `n_id` replaces this one.
         for key, value in source.items():
@@ -58,14 +54,14 @@ def gather_batch(data: HeteroData, instances: InstanceDict) -> MetaPathBatch:
                 store.num_nodes = len(n_id)
             elif source.is_node_attr(key):
                 dim = data.__cat_dim__(key, value, source)
-                store[key] = _select(value, n_id, dim)
+                store[key] = select_rows(value, n_id, dim)
             else:
                 store[key] = value
     batch.instances = instances
     return batch
 
 
-def _select(value: Any, n_id: Tensor, dim: int) -> Any:
+def select_rows(value: Any, n_id: Tensor, dim: int) -> Any:
     if isinstance(value, list | tuple):
         return [value[i] for i in n_id.tolist()]
     if isinstance(value, np.ndarray) and value.dtype.kind not in "biufc":

@@ -1,6 +1,6 @@
 """Mini-batches of roots with their metapath instances."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,14 @@ from torch import Tensor
 from torch.utils.data import DataLoader, RandomSampler
 from torch_geometric.data import HeteroData
 
-from pyg_metapath.checks import NodeIds, check_seed, draw_seed, is_mask, select_nodes
+from pyg_metapath.checks import (
+    NodeIds,
+    check_seed,
+    draw_seed,
+    is_mask,
+    select_nodes,
+    strip_type,
+)
 from pyg_metapath.loader.batch import MetaPathBatch, gather_batch
 from pyg_metapath.metapath import MetaPath, MetaPathLike
 from pyg_metapath.sampler import EndNodeSampler, MetaPathSampler, Sampler
@@ -50,6 +57,7 @@ class MetaPathLoader(DataLoader):
             does, in place of a :class:`MetaPathSampler`.
         sample_seed: If given, all epochs draw with this seed, so a root always has
             the same instances. Meant for evaluation.
+        transform: Applied to each batch.
         **kwargs: Options of the sampler, such as :obj:`max_instances`, and of
             :class:`torch.utils.data.DataLoader`, such as :obj:`num_workers`.
     """
@@ -65,6 +73,7 @@ class MetaPathLoader(DataLoader):
         *,
         distinct_ends: bool = False,
         sample_seed: int | None = None,
+        transform: Callable[[MetaPathBatch], Any] | None = None,
         **kwargs: Any,
     ) -> None:
         options = {key: kwargs.pop(key) for key in _SAMPLER_OPTIONS if key in kwargs}
@@ -76,7 +85,9 @@ class MetaPathLoader(DataLoader):
         self.data = data
         self.node_sampler = sampler
         self.sample_seed = None if sample_seed is None else check_seed(sample_seed)
-        self._collate = _Collate(data, sampler, roots, input_id, torch.tensor(0))
+        self._collate = _Collate(
+            data, sampler, roots, input_id, transform, torch.tensor(0)
+        )
 
         # DataLoader draws from its generator only when it starts workers. With
         # generators of our own, that cannot shift the order or the seeds.
@@ -118,6 +129,7 @@ class _Collate:
     sampler: Sampler
     roots: Tensor
     input_id: Tensor
+    transform: Callable[[MetaPathBatch], Any] | None
     seed: Tensor  # Shared, so that persistent workers see each epoch's.
 
     def __call__(self, positions: Sequence[int]) -> MetaPathBatch:
@@ -129,23 +141,11 @@ class _Collate:
         store = batch[self.sampler.root_type]
         store.input_id = self.input_id[index]
         store.batch_size = len(index)
-        return batch
+        return batch if self.transform is None else self.transform(batch)
 
 
 def _read_input_nodes(nodes: Any, sampler: Sampler) -> tuple[Tensor, Tensor]:
     """Returns the roots and, as PyG defines it, their `input_id`."""
-    if isinstance(nodes, str):
-        nodes = nodes, None
-    if (
-        isinstance(nodes, tuple | list)
-        and len(nodes) == 2
-        and isinstance(nodes[0], str)
-    ):
-        node_type, nodes = nodes
-        if node_type != sampler.root_type:
-            raise ValueError(
-                f"'input_nodes' are of type '{node_type}', but the metapaths start "
-                f"at '{sampler.root_type}'"
-            )
+    nodes = strip_type("'input_nodes'", nodes, sampler.root_type)
     roots = select_nodes("'input_nodes'", nodes, sampler.num_nodes[sampler.root_type])
     return roots, roots if is_mask(nodes) else torch.arange(len(roots))

@@ -61,6 +61,8 @@ class Features(Module):
             )
         if not self.scaled:
             return x.to(self.scale.dtype)
+        if not x.is_floating_point():  # Large ids and times differ in their low bits.
+            x = x.double() if x.element_size() >= 4 else x.to(self.scale.dtype)
         return (x - self.shift).to(self.scale.dtype).mul_(self.scale)
 
 

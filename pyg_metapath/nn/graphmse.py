@@ -16,13 +16,13 @@ from pyg_metapath.metapath import (
     MetaPathLike,
     distinct_paths,
     node_types_of,
-    positions_of,
 )
 from pyg_metapath.nn.alignment import SemanticAlignment
 from pyg_metapath.nn.graphmse_conv import GraphMSEConv
 from pyg_metapath.nn.inputs import NodeInputs
 from pyg_metapath.nn.lookup import instances_of
 from pyg_metapath.nn.loss import classification_loss
+from pyg_metapath.path_dict import PathDict, positions_of
 
 
 class GraphMSE(Module):
@@ -102,10 +102,10 @@ class GraphMSE(Module):
         return self.conv.metapaths
 
     @property
-    def attention(self) -> dict[MetaPath, float]:
+    def attention(self) -> PathDict[float]:
         r"""The frozen weight :math:`\alpha_P` of each path."""
         weights = self.conv.selection.weight.tolist()
-        return dict(zip(self.metapaths, weights, strict=True))
+        return PathDict(zip(self.metapaths, weights, strict=True))
 
     @property
     def pretraining(self) -> bool:
@@ -161,14 +161,14 @@ class GraphMSE(Module):
         r"""Sets the bias of the classifier, as to the log odds of the classes."""
         self.classifier.bias.copy_(logits)
 
-    def prune(self, keep: int | Iterable[MetaPath]) -> Self:
+    def prune(self, keep: int | Iterable[MetaPathLike]) -> Self:
         r"""Keeps the given paths, or that many of those with the most attention.
 
         Works in place, and leaves what each kept path adds to the logits as it was.
         Build a new optimiser to go on training.
         """
         attention = self.attention
-        if not isinstance(keep, Iterable):
+        if not isinstance(keep, Iterable | MetaPath):
             ranked = sorted(attention, key=attention.__getitem__, reverse=True)
             keep = ranked[: check_int("keep", keep, 1)]
         positions = positions_of(keep, self.metapaths)

@@ -14,13 +14,14 @@ from torch_geometric.data import HeteroData
 from pyg_metapath import graph
 from pyg_metapath.checks import check_choice, check_int
 from pyg_metapath.instances import Instances
-from pyg_metapath.metapath import MetaPath, MetaPathLike, distinct_paths, positions_of
+from pyg_metapath.metapath import MetaPath, MetaPathLike, distinct_paths
 from pyg_metapath.nn.features import Features
 from pyg_metapath.nn.hahe_conv import HAHEConv, NeighborAttention, check_returning
 from pyg_metapath.nn.loss import classification_loss
 from pyg_metapath.nn.module_list import ListOf
 from pyg_metapath.nn.preference import PathPreference
 from pyg_metapath.nn.structure import StructuralFeatures
+from pyg_metapath.path_dict import PathDict, positions_of
 
 
 class HAHE(Module):
@@ -197,7 +198,7 @@ class HAHE(Module):
 
     def neighbor_attention(
         self, x_dict: Mapping[str, Tensor], instances: Mapping[MetaPath, Instances]
-    ) -> dict[MetaPath, NeighborAttention]:
+    ) -> PathDict[NeighborAttention]:
         r"""Returns each root's :math:`\alpha`, for each path."""
         return self.conv.attention(self._inputs(x_dict), instances)
 
@@ -225,7 +226,7 @@ class HAHE(Module):
         for classifier in (self.classifier, *self.path_classifiers):
             classifier.bias.copy_(logits)
 
-    def prune(self, keep: Iterable[MetaPath]) -> Self:
+    def prune(self, keep: Iterable[MetaPathLike]) -> Self:
         r"""Keeps the given paths, in place. Build a new optimiser to go on training."""
         positions = positions_of(keep, self.metapaths)
         self.conv.keep(positions)

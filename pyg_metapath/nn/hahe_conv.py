@@ -23,6 +23,7 @@ from pyg_metapath.nn.lookup import features_of, instances_of
 from pyg_metapath.nn.module_list import ListOf
 from pyg_metapath.nn.neighborhood import Neighborhood
 from pyg_metapath.nn.structure import StructuralFeatures
+from pyg_metapath.path_dict import PathDict
 
 
 class NeighborAttention(NamedTuple):
@@ -135,7 +136,7 @@ class HAHEConv(MessagePassing):
 
     def attention(
         self, x_dict: Mapping[str, Tensor], instances: Mapping[MetaPath, Instances]
-    ) -> dict[MetaPath, NeighborAttention]:
+    ) -> PathDict[NeighborAttention]:
         r"""Returns each root's attention over its neighbours, for each path."""
         out = {}
         for path, branch in zip(self.metapaths, self.branches, strict=True):
@@ -150,7 +151,7 @@ class HAHEConv(MessagePassing):
                 node.new_full(shape, -1).index_put_(place, node),
                 alpha.new_zeros(shape).index_put_(place, alpha),
             )
-        return out
+        return PathDict(out.items())
 
     def _project(
         self,

@@ -93,8 +93,21 @@ class _Embedding(Module):
     def forward(self, found: Instances, position: int) -> Tensor:
         if found.n_id is not None:
             return look_up(self.weight, found.n_id[position])
-        missing = found.num_nodes[position] - len(self.weight)
-        return F.pad(self.weight, (0, 0, 0, missing))
+        return extend(self.weight, found.num_nodes[position])
+
+
+def extend(table: Tensor, num_nodes: int) -> Tensor:
+    """Adds rows of zeros for the nodes that were appended to the graph."""
+    if num_nodes < len(table):
+        raise ValueError(
+            f"The model has weights for {len(table):,} nodes of a type that now has "
+            f"{num_nodes:,}; nodes may be appended, but not removed or renumbered"
+        )
+    return (
+        table
+        if num_nodes == len(table)
+        else F.pad(table, (0, 0, 0, num_nodes - len(table)))
+    )
 
 
 def look_up(table: Tensor, ids: Tensor) -> Tensor:

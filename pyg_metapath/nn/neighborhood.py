@@ -11,7 +11,7 @@ from pyg_metapath import _C
 from pyg_metapath.instances import Instances
 from pyg_metapath.sampler.threads import usable_threads
 
-_EPSILON = 1e-16  # Added to squared lengths, so that a zero vector has cosine zero.
+_EPSILON = 1e-16  # Added to squared lengths, to bound the gradients.
 
 
 class Neighborhood(NamedTuple):
@@ -56,13 +56,17 @@ class Neighborhood(NamedTuple):
 
 
 def cosine(a: Tensor, b: Tensor) -> Tensor:
-    """Compares along the last dimension, in at least single precision."""
+    """Compares along the last dimension, in at least single precision. A zero vector
+    has cosine zero, and no gradient."""
     dtype = torch.promote_types(a.dtype, torch.float32)
     wide_a, wide_b = a.to(dtype), b.to(dtype)
-    inverse_a, inverse_b = (
-        (x.square().sum(dim=-1) + _EPSILON).rsqrt() for x in (wide_a, wide_b)
-    )
-    return ((wide_a * wide_b).sum(dim=-1) * inverse_a * inverse_b).to(a.dtype)
+    product = (wide_a * wide_b).sum(dim=-1)
+    return (product * _inverse_length(wide_a) * _inverse_length(wide_b)).to(a.dtype)
+
+
+def _inverse_length(x: Tensor) -> Tensor:
+    squared = x.square().sum(dim=-1)
+    return (squared + _EPSILON).rsqrt() * (squared > 0)
 
 
 class _Attend(torch.autograd.Function):

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Module, Parameter
 from torch_geometric.data import HeteroData
 
 from pyg_metapath.metapath import MetaPath, MetaPathLike
+from pyg_metapath.nn.inputs import extend
 from pyg_metapath.nn.walks import WalkCounts
 
 
@@ -32,6 +32,7 @@ class StructuralFeatures(Module):
         self.metapath = MetaPath.parse(metapath, data)
         self.walks = WalkCounts(data, self.metapath)
         self.weight = Parameter(torch.empty(self.walks.num_cols, out_channels))
+        self.walks.to(self.weight)
         self._all_rows: Tensor | None = None
         self.reset_parameters()
 
@@ -58,7 +59,4 @@ class StructuralFeatures(Module):
         r"""Returns a row for each of :obj:`nodes`, which are the graph's ids."""
         if (rows := self._all_rows) is not None:
             return rows if nodes is None else rows.index_select(0, nodes)
-        weight: Tensor = self.weight
-        if missing := self.walks.num_cols - len(weight):
-            weight = F.pad(weight, (0, 0, 0, missing))
-        return self.walks(weight, nodes)
+        return self.walks(extend(self.weight, self.walks.num_cols), nodes)

@@ -12,7 +12,7 @@ from torch_geometric.data import HeteroData
 from pyg_metapath import _C, graph
 from pyg_metapath.checks import NodeIds, as_id_vector, check_int, check_seed, draw_seed
 from pyg_metapath.graph import EdgeType
-from pyg_metapath.instance_dict import InstanceDict, make_aliases
+from pyg_metapath.instance_dict import InstanceDict
 from pyg_metapath.instances import Instances
 from pyg_metapath.metapath import (
     MetaPath,
@@ -20,6 +20,7 @@ from pyg_metapath.metapath import (
     common_root_type,
     list_metapaths,
 )
+from pyg_metapath.path_dict import make_aliases
 from pyg_metapath.sampler.threads import usable_threads
 
 

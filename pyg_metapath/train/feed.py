@@ -11,7 +11,7 @@ from torch_geometric.data import HeteroData
 
 from pyg_metapath import graph
 from pyg_metapath.instance_dict import InstanceDict
-from pyg_metapath.loader.batch import gather_batch
+from pyg_metapath.loader.batch import select_rows
 from pyg_metapath.nn import HAHE
 from pyg_metapath.nn.features import check_finite
 from pyg_metapath.sampler import Sampler
@@ -36,16 +36,20 @@ class Feed:
     ) -> None:
         self.sampler = sampler
         self.device = device
-        self._features = HeteroData()
-        types = sampler.num_nodes if features else ()
-        for node_type, x in graph.read_features(data, types).items():
+        self._features = graph.read_features(
+            data, sampler.num_nodes if features else ()
+        )
+        for node_type, x in self._features.items():
             check_finite(node_type, x)
-            self._features[node_type].x = x.detach()
 
     def load(self, roots: Tensor, seed: int) -> tuple[dict[str, Tensor], InstanceDict]:
         instances = self.sampler.sample(roots, seed, padded=False, relabel=True)
-        batch = gather_batch(self._features, instances).to(self.device)
-        return batch.x_dict, batch.instances
+        n_id = instances.n_id
+        x_dict = {
+            node_type: select_rows(x.detach(), n_id[node_type], 0).to(self.device)
+            for node_type, x in self._features.items()
+        }
+        return x_dict, instances.to(self.device)
 
     def evaluate(
         self,
@@ -75,5 +79,14 @@ class Feed:
                 and len(roots) * len(seeds) > 4 * _ROOTS_PER_PASS
             ):
                 stack.enter_context(model.frozen())
-            for part in roots.split(_ROOTS_PER_PASS):
-                yield [method(*self.load(part, seed)) for seed in seeds]
+            parts = [*roots.split(_ROOTS_PER_PASS)][::-1]
+            while parts:
+                part = parts.pop()
+                try:
+                    each = [method(*self.load(part, seed)) for seed in seeds]
+                except MemoryError:  # These roots pass `max_bytes` together.
+                    if len(part) <= 1:
+                        raise
+                    parts += part.tensor_split(2)[::-1]
+                else:
+                    yield each

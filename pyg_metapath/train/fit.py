@@ -71,14 +71,12 @@ def fit(
         settings["num_neighbors"] = num_neighbors
     recipe = _RECIPES[model].make(preset, settings)
     seed = draw_seed() if seed is None else check_seed(seed)
-    if device == "auto":
-        device = "cuda" if torch.cuda.is_available() else "cpu"
-    device = torch.device(device)
+    device = _choose_device(device)
     y, labelled = read_labels(data, target)
     paths = _choose_paths(data, target, metapaths, max_hops, recipe)
     feed = recipe.feed(data, paths, device)
 
-    with _seeded(seed, device), torch.enable_grad():
+    with _seeded(seed, device), torch.inference_mode(False), torch.enable_grad():
         split = make_split(data, target, labelled, recipe.train_subset)
         task = Task(y[split.train], y[split.val], recipe.balance_classes)
         seeds = [draw_seed() for _ in range(recipe.prediction_samples)]
@@ -105,6 +103,16 @@ def fit(
     return FitResult(
         net, ranking, split, trainer.history, scores, recipe, feed, task, seeds
     )
+
+
+def _choose_device(device: str | torch.device) -> torch.device:
+    if device == "auto":
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+    if (
+        device := torch.device(device)
+    ).type == "cuda" and not torch.cuda.is_available():
+        raise ValueError(f"'device' is '{device}', but torch finds no CUDA device")
+    return device
 
 
 def _choose_paths(

@@ -69,6 +69,7 @@ class GraphMSERecipe(Recipe):
             self.num_neighbors,
             self.revisit,
             max_instances=self.max_instances,
+            max_bytes=self.max_bytes,
         )
 
     def model(

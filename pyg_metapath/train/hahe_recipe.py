@@ -70,7 +70,7 @@ class HAHERecipe(Recipe):
         return chosen
 
     def sampler(self, data: HeteroData, paths: Sequence[MetaPath]) -> EndNodeSampler:
-        return EndNodeSampler(data, paths, self.num_neighbors)
+        return EndNodeSampler(data, paths, self.num_neighbors, max_bytes=self.max_bytes)
 
     def model(
         self, data: HeteroData, paths: Sequence[MetaPath], num_classes: int

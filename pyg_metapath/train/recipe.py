@@ -10,6 +10,7 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from pyg_metapath.checks import check_choice, check_int
+from pyg_metapath.instances import DEFAULT_MAX_BYTES
 from pyg_metapath.metapath import MetaPath
 from pyg_metapath.nn import HAHE, GraphMSE
 from pyg_metapath.sampler import Sampler
@@ -25,6 +26,7 @@ class Recipe(ABC):
     PAPER: ClassVar[dict[str, Any]]  # What `preset="paper"` changes.
 
     num_neighbors: Any = None
+    max_bytes: int = DEFAULT_MAX_BYTES
     resample: bool = True
     prediction_samples: int = 4
     train_subset: int | float = 1.0

@@ -9,9 +9,9 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from pyg_metapath.checks import NodeIds, select_nodes
-from pyg_metapath.metapath import MetaPath
+from pyg_metapath.checks import NodeIds, select_nodes, strip_type
 from pyg_metapath.nn import HAHE, NeighborAttention
+from pyg_metapath.path_dict import PathDict
 from pyg_metapath.train.feed import Feed
 from pyg_metapath.train.ranking import Ranking
 from pyg_metapath.train.recipe import Model, Recipe
@@ -25,8 +25,8 @@ class FitResult:
 
     Its methods take ids or a mask of target nodes, or :obj:`None` for all, and
     return CPU tensors. They sample with fixed seeds, so a node's row does not depend
-    on the call or on the other nodes. Their :obj:`data` is another graph of the same
-    schema, such as the first one after it has grown.
+    on the call or on the other nodes. Their :obj:`data` is the graph after it has
+    changed. A model with weights for single nodes needs each id to keep its meaning.
 
     Attributes:
         model: The model, in evaluation mode.
@@ -76,7 +76,7 @@ class FitResult:
 
     def neighbor_attention(
         self, nodes: NodeIds | None = None, *, data: HeteroData | None = None
-    ) -> dict[MetaPath, NeighborAttention]:
+    ) -> PathDict[NeighborAttention]:
         r"""Returns, for each path of HAHE, each node's weights for the neighbours
         in the first of the samples that a prediction averages."""
         model, feed, roots = self._prepare(nodes, data)
@@ -84,7 +84,9 @@ class FitResult:
             raise TypeError("Only model='hahe' attends to neighbours")
         outputs = feed.outputs(model, roots, self._seeds[:1], model.neighbor_attention)
         parts = [each[0] for each in outputs]
-        return {path: _join([part[path] for part in parts]) for path in model.metapaths}
+        return PathDict(
+            (p, _join([part[p] for part in parts])) for p in model.metapaths
+        )
 
     def _evaluate(
         self, method: str, nodes: NodeIds | None, data: HeteroData | None
@@ -100,6 +102,7 @@ class FitResult:
             feed = self._recipe.feed(data, model.metapaths, feed.device)
             model = model.for_graph(data) if isinstance(model, HAHE) else model
         num_nodes = feed.sampler.num_nodes[feed.sampler.root_type]
+        nodes = strip_type("'nodes'", nodes, feed.sampler.root_type)
         return model, feed, select_nodes("'nodes'", nodes, num_nodes)
 
     def __repr__(self) -> str:

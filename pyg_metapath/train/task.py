@@ -1,5 +1,6 @@
 """What is to be predicted: the labels, their loss and their scores."""
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
@@ -15,7 +16,9 @@ def read_labels(data: HeteroData, target: str) -> tuple[Tensor, Tensor]:
     num_nodes, name = graph.count_nodes(data, target), f"data['{target}'].y"
     if (y := data[target].get("y")) is None:
         raise ValueError(f"{name} is missing; 'fit' needs labels for the target type")
-    y = torch.as_tensor(y).detach().cpu()
+    if not isinstance(y, Tensor) and np.asarray(y).dtype.kind not in "biuf":
+        raise TypeError(f"{name} must hold numbers; number the classes from 0")
+    y = torch.as_tensor(y).detach().to_dense().cpu()
     if y.dim() not in (1, 2) or len(y) != num_nodes or y.shape[1:] == (0,):
         raise ValueError(
             f"{name} must have shape [{num_nodes}], or [{num_nodes}, num_labels] if "
@@ -28,6 +31,8 @@ def read_labels(data: HeteroData, target: str) -> tuple[Tensor, Tensor]:
     y = y.long()
     if y.shape[1:] == (1,):
         y = y.squeeze(1)
+    if y.dim() == 2 and (y > 1).any():
+        raise ValueError(f"{name} is a matrix, so it must hold 0 and 1 (got {y.max()})")
     return y, y >= 0 if y.dim() == 1 else (y >= 0).all(dim=1)
 
 
@@ -48,12 +53,10 @@ class Task:
 
     def __init__(self, train_y: Tensor, val_y: Tensor, balance: bool) -> None:
         self.multi_label = train_y.dim() == 2
-        largest = int(torch.cat([train_y, val_y]).max())
         if self.multi_label:
-            if largest > 1:
-                raise ValueError(f"A matrix 'y' must hold 0 and 1 (got {largest})")
             self.num_classes = train_y.size(1)
         else:
+            largest = int(torch.cat([train_y, val_y]).max())
             if largest >= _MAX_CLASSES:
                 raise ValueError(
                     f"'y' holds class {largest:,}; number the classes from 0, up to "

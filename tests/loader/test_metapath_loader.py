@@ -150,3 +150,13 @@ def test_instances_follow_the_batch(data):
 
 def test_graph_without_features_has_an_empty_x_dict():
     assert next(iter(MetaPathLoader(random_multigraph(0), PATHS))).x_dict == {}
+
+
+def test_transform_sees_each_batch():
+    loader = MetaPathLoader(
+        random_multigraph(0),
+        ["a-b"],
+        batch_size=5,
+        transform=lambda b: b["a"].batch_size,
+    )
+    assert list(loader) == [5, 3]

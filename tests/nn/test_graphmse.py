@@ -136,7 +136,7 @@ def test_pruning_keeps_the_terms_of_the_best_paths(data, sampler):
     expected = embedding - (paths * weight.unsqueeze(1))[:, dropped].sum(dim=1)
     assert_close(pruned.embed(data.x_dict, fewer), expected)
     assert train_steps(pruned, data.x_dict, fewer)(data.x_dict, fewer).isfinite().all()
-    with pytest.raises(KeyError, match="no metapath"):
+    with pytest.raises(KeyError, match="not among the paths"):
         pruned.prune([model.metapaths[dropped[0]]])
 
 

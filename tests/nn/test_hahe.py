@@ -87,12 +87,26 @@ def test_prediction_is_the_same_in_any_batch(preferences):
 def test_pretraining_fits_each_path_alone(data):
     model, found = make_model(data), EndNodeSampler(data, PATHS).sample(ROOTS)
     model.pretraining, y = True, torch.tensor([0, 1, 2, 0, 1, 2])
-    alone = copy.deepcopy(model).prune(model.metapaths[1:2])
+    alone = copy.deepcopy(model).prune(["a-a"])
     for each in (model, alone):
         each.loss(data.x_dict, found, y).backward()
     pairs = model.conv.branches[1], alone.conv.branches[0]
     assert_close(*([p.grad for p in branch.parameters()] for branch in pairs))
     assert model.classifier.weight.grad is None
+
+
+@pytest.mark.parametrize("shape", [(5,), (5, 1), (5, 3)])
+def test_the_loss_leaves_out_negative_labels(shape):
+    logits, y = torch.randn(5, 3), torch.randint(2, shape)
+    y[3:] = -1
+    assert_close(classification_loss(logits, y), classification_loss(logits[:3], y[:3]))
+
+
+def test_a_graph_that_has_lost_nodes_is_refused(data):
+    smaller = random_multigraph(0, size=6)
+    model = make_model(data, node_features=False).for_graph(smaller)
+    with pytest.raises(ValueError, match="appended, but not removed"):
+        model({}, EndNodeSampler(smaller, PATHS).sample([1]))
 
 
 def test_multi_label_loss():

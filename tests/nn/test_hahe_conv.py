@@ -35,6 +35,14 @@ def test_fused_route_equals_one_message_for_each_neighbour(channels):
     assert_close(*results, atol=1e-3, rtol=1e-3)
 
 
+@pytest.mark.parametrize("fuse", [True, False])
+def test_zero_rows_get_ordinary_gradients(data, found, fuse):
+    conv, x = HAHEConv(3, 7, found), data["a"].x
+    conv.fuse, x[::3] = fuse, 0
+    conv({"a": x.requires_grad_()}, found).sum().backward()
+    assert x.grad.abs().max() < 100
+
+
 def test_ids_out_of_range_raise(data, found):
     found["a-a"].packed[0, 1] = 8
     with pytest.raises(IndexError):

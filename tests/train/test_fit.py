@@ -118,6 +118,32 @@ def test_empty_relations_and_types_are_ordinary(data, quick_fit):
     assert [entry.importance for entry in unused] == [0, 0]
 
 
+def test_boolean_and_large_integer_features(data, quick_fit, model):
+    data["author"].x = data["author"].x > 0
+    expected = quick_fit(data, model=model).predict_proba()
+    data["author"].x = data["author"].x + 2**40
+    found = quick_fit(data, model=model).model
+    scaler = found.features if model == "hahe" else found.inputs.sources[0]
+    assert expected.isfinite().all()
+    assert len(scaler(data["author"].x)[:, 0].unique()) == 2
+
+
+def test_inference_mode_and_double_precision_around_it(data, quick_fit, model):
+    torch.set_default_dtype(torch.float64)
+    try:
+        with torch.inference_mode():
+            assert quick_fit(data, model=model).embed().dtype == torch.float64
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+def test_evaluation_splits_its_batches_to_fit_the_budget(data, quick_fit):
+    small, large = (quick_fit(data, batch_size=8, max_bytes=n) for n in (10**5, 10**9))
+    with pytest.raises(MemoryError):
+        small._feed.load(torch.arange(200), 0)
+    torch.testing.assert_close(small.predict_proba(), large.predict_proba())
+
+
 def test_progress_bar(data, quick_fit, capsys):
     quick_fit(data)
     assert capsys.readouterr() == ("", "")

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from pyg_metapath import MetaPath, fit
+from pyg_metapath import fit
 from pyg_metapath.datasets import planted_graph
 from tests.graphs import AB, make_graph
 
@@ -76,9 +76,7 @@ def test_predicts_for_nodes_added_later(data, result):
     del grown["author"].y
     edges = grown["works_at"]
     edges.edge_index = torch.cat([edges.edge_index, torch.tensor([[200], [0]])], dim=1)
-    index, _ = result.neighbor_attention([200], data=grown)[
-        MetaPath.parse("author-institution-author", data)
-    ]
+    index, _ = result.neighbor_attention([200], data=grown)["author-institution-author"]
     assert (index[0, 1:] >= 0).sum() >= 4
     assert result.predict_proba(data=grown).shape == (201, 4)
     assert torch.equal(result.predict_proba(), before)
