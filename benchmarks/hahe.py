@@ -136,7 +136,7 @@ def _peak_gib() -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("case", choices=["yelp", "mag", "dense-path"])
-    parser.add_argument("--structure", choices=["ends", "middles"], default="ends")
+    parser.add_argument("--structure", choices=["ends", "middles"], default="middles")
     args = parser.parse_args()
 
     print(describe_machine())

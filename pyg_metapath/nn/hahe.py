@@ -18,7 +18,6 @@ from pyg_metapath.metapath import MetaPath, MetaPathLike, distinct_paths
 from pyg_metapath.nn.features import Features
 from pyg_metapath.nn.hahe_conv import HAHEConv, NeighborAttention, check_returning
 from pyg_metapath.nn.loss import classification_loss
-from pyg_metapath.nn.module_list import ListOf
 from pyg_metapath.nn.preference import PathPreference
 from pyg_metapath.nn.structure import StructuralFeatures
 from pyg_metapath.path_dict import PathDict, positions_of
@@ -44,7 +43,8 @@ class HAHE(Module):
 
     Attributes:
         pretraining: If set, each path learns to classify alone, and the model
-            returns the mean of their logits.
+            returns the mean of their logits. The paths share the classifier, so that
+            their embeddings agree and attention can start from their mean.
     """
 
     def __init__(
@@ -74,9 +74,6 @@ class HAHE(Module):
         if combine == "attention":
             self.preference = PathPreference(channels, preference_channels, num_nodes)
         self.classifier = Linear(channels, out_channels)
-        self.path_classifiers = ListOf[Linear](
-            Linear(channels, out_channels) for _ in self.metapaths
-        )
 
     @classmethod
     def from_data(
@@ -124,12 +121,7 @@ class HAHE(Module):
         return self.conv.metapaths
 
     def reset_parameters(self) -> None:
-        for module in (
-            self.conv,
-            self.preference,
-            self.classifier,
-            *self.path_classifiers,
-        ):
+        for module in (self.conv, self.preference, self.classifier):
             if module is not None:
                 module.reset_parameters()
 
@@ -185,9 +177,7 @@ class HAHE(Module):
         self, x_dict: Mapping[str, Tensor], instances: Mapping[MetaPath, Instances]
     ) -> Tensor:
         r"""Returns what pre-training fits: :obj:`[num_roots, num_paths, classes]`."""
-        paths = self.embed_paths(x_dict, instances).unbind(1)
-        pairs = zip(self.path_classifiers, paths, strict=True)
-        return torch.stack([classify(h) for classify, h in pairs], dim=1)
+        return self.classifier(self.embed_paths(x_dict, instances))
 
     def path_attention(
         self, x_dict: Mapping[str, Tensor], instances: Mapping[MetaPath, Instances]
@@ -222,17 +212,12 @@ class HAHE(Module):
 
     @torch.no_grad()
     def set_bias(self, logits: Tensor) -> None:
-        r"""Sets the bias of all classifiers, as to the log odds of the classes."""
-        for classifier in (self.classifier, *self.path_classifiers):
-            classifier.bias.copy_(logits)
+        r"""Sets the bias of the classifier, as to the log odds of the classes."""
+        self.classifier.bias.copy_(logits)
 
     def prune(self, keep: Iterable[MetaPathLike]) -> Self:
         r"""Keeps the given paths, in place. Build a new optimiser to go on training."""
-        positions = positions_of(keep, self.metapaths)
-        self.conv.keep(positions)
-        self.path_classifiers = ListOf[Linear](
-            self.path_classifiers[i] for i in positions
-        )
+        self.conv.keep(positions_of(keep, self.metapaths))
         return self
 
     def _inputs(self, x_dict: Mapping[str, Tensor]) -> dict[str, Tensor]:

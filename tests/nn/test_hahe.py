@@ -92,7 +92,7 @@ def test_pretraining_fits_each_path_alone(data):
         each.loss(data.x_dict, found, y).backward()
     pairs = model.conv.branches[1], alone.conv.branches[0]
     assert_close(*([p.grad for p in branch.parameters()] for branch in pairs))
-    assert model.classifier.weight.grad is None
+    assert model.preference.lin.weight.grad is None
 
 
 @pytest.mark.parametrize("shape", [(5,), (5, 1), (5, 3)])
