@@ -84,7 +84,8 @@ def load_real(name: str) -> HeteroData:
                 case ["num_nodes", node_type]:
                     data[node_type].num_nodes = int(arrays[key])
                 case ["edge", src, relation, dst]:
-                    data[src, relation, dst].edge_index = torch.from_numpy(arrays[key])
+                    edge_index = torch.from_numpy(arrays[key]).long()
+                    data[src, relation, dst].edge_index = edge_index
                 case ["y", node_type]:
                     data[node_type].y = torch.from_numpy(arrays[key])
                 case ["x", node_type, "shape"]:
