@@ -10,7 +10,9 @@
 #include <vector>
 
 #include "attention.h"
+#include "conditions.h"
 #include "csr.h"
+#include "edge_values.h"
 #include "ends.h"
 #include "layout.h"
 #include "parallel.h"
@@ -67,23 +69,55 @@ py::tuple index_edges(const py::array& row, const py::array& col,
   return py::make_tuple(rowptr, neighbors, edge_id, max_degree);
 }
 
+void order_rows(Array<int64_t> rowptr, Array<int32_t> col,
+                Array<int64_t> edge_id, Array<int64_t> time, int num_threads) {
+  const Csr csr{rowptr.size() - 1, rowptr.mutable_data(), col.mutable_data(),
+                edge_id.mutable_data()};
+  const py::gil_scoped_release release;
+  order_by_time(csr, time.mutable_data(), num_threads);
+}
+
+Array<double> sum_rows(const Array<int64_t>& rowptr,
+                       const Array<double>& weight, int num_threads) {
+  Array<double> sum(weight.size());
+  {
+    const py::gil_scoped_release release;
+    sum_within_rows(rowptr.data(), rowptr.size() - 1, weight.data(),
+                    sum.mutable_data(), num_threads);
+  }
+  return sum;
+}
+
+Conditions make_conditions(const Array<int64_t>& time,
+                           const Array<int64_t>& links,
+                           std::vector<int> crossings) {
+  const int64_t num_groups = links.shape(1), size = links.shape(2);
+  return {{time.data(), time.data() + time.size()},
+          {links.data(), links.data() + num_groups * size, num_groups, size,
+           std::move(crossings)}};
+}
+
 // A plan, and the arrays that it points into.
 template <typename Plan>
 struct Owning : Plan {
   explicit Owning(const OutputSpec& spec) : Plan{spec, {}} {}
 
-  // Takes a `Csr` of pyg_metapath/sampler/csr.py.
-  Csr borrow(const py::tuple& index) {
-    const auto rowptr = index[0].cast<Array<int64_t>>();
-    const bool has_ids = !index[2].is_none();
-    return {rowptr.size() - 1, keep(rowptr),
-            keep(index[1].cast<Array<int32_t>>()),
-            has_ids ? keep(index[2].cast<Array<int64_t>>()) : nullptr};
+  // Takes a `Csr` of pyg_metapath/index/csr.py.
+  Csr borrow(const py::object& csr) {
+    return {static_cast<int64_t>(py::len(csr.attr("rowptr"))) - 1,
+            keep<int64_t>(csr.attr("rowptr")),
+            keep<int32_t>(csr.attr("col")),
+            keep<int64_t>(csr.attr("edge_id")),
+            keep<int64_t>(csr.attr("time")),
+            keep<double>(csr.attr("weight")),
+            keep<double>(csr.attr("weight_sum"))};
   }
 
  private:
   template <typename T>
-  T* keep(const Array<T>& array) {
+  T* keep(const py::object& value) {
+    if (value.is_none()) return nullptr;
+    const auto array = value.cast<Array<T>>();
     arrays_.push_back(array);
     return const_cast<T*>(array.data());  // Sampling only reads.
   }
@@ -91,15 +125,16 @@ struct Owning : Plan {
   std::vector<py::object> arrays_;
 };
 
-void add_hop(Owning<InstancePlan>& plan, const py::tuple& index, int depth,
+void add_hop(Owning<InstancePlan>& plan, const py::object& index, int depth,
              int32_t num_neighbors, uint64_t key, std::vector<int> banned,
-             int path, bool ends_path) {
+             int path, bool ends_path, int64_t window, bool latest_first) {
   plan.hops.push_back({plan.borrow(index), depth, num_neighbors, key,
-                       std::move(banned), path, ends_path});
+                       std::move(banned), path, ends_path, window,
+                       latest_first});
 }
 
 void add_chain(Owning<EndPlan>& plan,
-               const std::vector<std::pair<py::tuple, py::tuple>>& links,
+               const std::vector<std::pair<py::object, py::object>>& links,
                uint64_t key) {
   Chain chain{{}, key};
   for (const auto& [out, in] : links) {
@@ -110,7 +145,9 @@ void add_chain(Owning<EndPlan>& plan,
 
 template <typename Plan>
 py::tuple sample(const Owning<Plan>& plan, const py::array& root_array,
-                 uint64_t seed, bool padded, bool local, int num_threads) {
+                 const Conditions* conditions, uint64_t seed, bool padded,
+                 bool local, int num_threads) {
+  static const Conditions kNone;
   // A copy, so that the caller cannot change the roots once they are checked.
   const Ids given = view_ids(root_array);
   Buffer root_buffer(given.size * sizeof(int64_t));
@@ -125,7 +162,8 @@ py::tuple sample(const Owning<Plan>& plan, const py::array& root_array,
   std::vector<Output> outputs;
   {
     const py::gil_scoped_release release;
-    Request request(plan, roots, seed, layout, num_threads);
+    Request request(plan, roots, conditions ? *conditions : kNone, seed, layout,
+                    num_threads);
     drawn = draw(plan, request);
     if (local) lists = relabel(plan, roots, drawn);
     outputs = lay_out(plan, drawn, layout);
@@ -153,8 +191,8 @@ template <typename Plan>
 py::class_<Owning<Plan>> bind_plan(py::module_& m, const char* name) {
   return py::class_<Owning<Plan>>(m, name)
       .def(py::init<const OutputSpec&>(), "spec"_a)
-      .def("sample", &sample<Plan>, "roots"_a, "seed"_a, "padded"_a, "local"_a,
-           "num_threads"_a);
+      .def("sample", &sample<Plan>, "roots"_a, "conditions"_a, "seed"_a,
+           "padded"_a, "local"_a, "num_threads"_a);
 }
 
 // Checked inputs of the attention kernel, and the arrays that they point into.
@@ -233,7 +271,12 @@ PYBIND11_MODULE(_C, m) {
 
   m.def("index_edges", &index_edges, "row"_a, "col"_a, "num_rows"_a,
         "num_cols"_a, "edge_ids"_a, "num_threads"_a);
+  m.def("order_by_time", &order_rows, "rowptr"_a, "col"_a, "edge_id"_a,
+        "time"_a, "num_threads"_a);
+  m.def("sum_within_rows", &sum_rows, "rowptr"_a, "weight"_a, "num_threads"_a);
 
+  py::class_<Conditions>(m, "Conditions")
+      .def(py::init(&make_conditions), "time"_a, "links"_a, "crossings"_a);
   py::class_<OutputSpec>(m, "OutputSpec")
       .def(py::init<std::vector<std::vector<int>>, std::vector<int64_t>,
                     int32_t, int32_t, bool, double>(),
@@ -241,7 +284,8 @@ PYBIND11_MODULE(_C, m) {
            "edge_ids"_a, "max_bytes"_a);
   bind_plan<InstancePlan>(m, "InstancePlan")
       .def("add_hop", &add_hop, "index"_a, "depth"_a, "num_neighbors"_a,
-           "key"_a, "banned"_a, "path"_a, "ends_path"_a);
+           "key"_a, "banned"_a, "path"_a, "ends_path"_a, "window"_a,
+           "latest_first"_a);
   bind_plan<EndPlan>(m, "EndPlan")
       .def("add_chain", &add_chain, "links"_a, "key"_a);
 

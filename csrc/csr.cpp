@@ -18,7 +18,6 @@ namespace metapath {
 namespace {
 
 constexpr int64_t kEdgesPerTask = 1 << 16;
-constexpr int64_t kRowsPerTask = 1 << 10;
 // Few enough buckets that the cache holds the end of each while they fill.
 constexpr int kBucketBits = 9;
 

@@ -1,6 +1,7 @@
 // One relation in compressed sparse rows. Each row is ordered by neighbour and
 // then by edge id, so the layout does not depend on how the edges were given,
-// and all edges to one neighbour form a run that binary search can find.
+// and all edges to one neighbour form a run that binary search can find. A
+// relation with times is ordered by those first.
 #pragma once
 
 #include <cstddef>
@@ -8,6 +9,8 @@
 #include <cstring>
 
 namespace metapath {
+
+constexpr int64_t kRowsPerTask = 1 << 10;
 
 // A vector of int32 or int64 with any stride, read where it lies.
 struct Ids {
@@ -34,6 +37,11 @@ struct Csr {
   int64_t* rowptr;   // [num_rows + 1]
   int32_t* col;      // [num_edges]
   int64_t* edge_id;  // [num_edges]: positions in the input. Null if unwanted.
+
+  // [num_edges] each, or null.
+  const int64_t* time = nullptr;
+  const double* weight = nullptr;
+  const double* weight_sum = nullptr;  // Up to this edge, within its row.
 };
 
 // Throws std::out_of_range unless all ids lie in [0, bound). `what` names them.

@@ -14,6 +14,7 @@ namespace {
 // misses in flight. Tuned with benchmarks/sampler.py.
 constexpr int32_t kRowsAhead = 128;
 constexpr int32_t kEdgesAhead = 512;
+constexpr int32_t kParentsAhead = 8;  // For the slower, conditional draws.
 
 // Calls `use(i, address(i))` for each i, and prefetches `ahead` items early.
 template <typename Address, typename Use>
@@ -32,16 +33,35 @@ int32_t slots_per_parent(const Hop& hop) {
   return hop.num_neighbors + (hop.num_neighbors > 0 && !hop.banned.empty());
 }
 
+void prefetch_row(const Csr& csr, int64_t row) {
+  __builtin_prefetch(csr.col + row);
+  if (csr.time) __builtin_prefetch(csr.time + row);
+  if (csr.weight) __builtin_prefetch(csr.weight + row);
+}
+
+bool is_plain(const Hop& hop) { return !hop.csr.time && !hop.csr.weight; }
+
 }  // namespace
 
-void Expander::expand(const Hop& hop, std::span<const uint64_t> root_keys,
+void Expander::expand(const Hop& hop, int number, const Group& group,
                       const Frontier& from, Frontier& to) {
-  // 1. Choose edges as if all were eligible, and follow them.
   find_rows(hop, from);
-  const std::span<Draw> draws = choose_edges(hop, root_keys, from);
+  take_leading_edges(slot_bounds(from), parent_.data(), offset_.data());
+  if (is_plain(hop)) draw_plainly(hop, group, from);
+  if (!is_plain(hop) || conditions_.exclusions.affect(number)) {
+    draw_conditionally(hop, number, group, from);
+  }
+  append_nodes(hop, from, to);
+  if (hop.csr.edge_id) append_edges(hop, from, to);
+}
+
+void Expander::draw_plainly(const Hop& hop, const Group& group,
+                            const Frontier& from) {
+  // 1. Choose edges as if all were eligible, and follow them.
+  const std::span<Draw> draws = choose_edges(hop, group, from);
   const int32_t num_slots = num_slots_;
   const int32_t* parent = parent_.data();
-  int32_t* node = node_.reset(num_slots, budget_);
+  int32_t* node = node_.data();
   visit_scattered(
       num_slots, kEdgesAhead,
       [&](int32_t s) { return hop.csr.col + row_[parent[s]] + offset_[s]; },
@@ -57,10 +77,34 @@ void Expander::expand(const Hop& hop, std::span<const uint64_t> root_keys,
     redraw(hop, from, failed);
     drop_spares(hop, failed);
   }
+}
 
-  // 3. Write the longer instances.
-  append_nodes(hop, from, to);
-  if (hop.csr.edge_id) append_edges(hop, from, to);
+// On a plain hop, redraws only the parents that an excluded link leaves.
+void Expander::draw_conditionally(const Hop& hop, int number,
+                                  const Group& group, const Frontier& from) {
+  const Csr& csr = hop.csr;
+  for (size_t r = 0; r < group.keys.size(); ++r) {
+    const int64_t root = group.first_root + r;
+    const uint64_t key = random_at(group.keys[r], hop.key);
+    const int64_t time = csr.time ? conditions_.time[root] : 0;
+    for (int32_t p = from.ptr[r]; p < from.ptr[r + 1]; ++p) {
+      const int32_t* nodes = &from.nodes[int64_t{p} * hop.depth];
+      const std::span<const Step> excluded =
+          conditions_.exclusions.leaving(number, root, nodes[hop.depth - 1]);
+      if (is_plain(hop) && excluded.empty()) continue;
+      prefetch_row(csr, row_[std::min(p + kParentsAhead, from.size() - 1)]);
+
+      const Parent parent{nodes,      row_[p],
+                          degree_[p], random_at(key, p - from.ptr[r]),
+                          time,       excluded};
+      int32_t s = first_[p];
+      for (const int32_t offset : chooser_.choose(hop, parent)) {
+        offset_[s] = offset;
+        node_[s++] = csr.col[parent.row + offset];
+      }
+      std::fill(&node_[s], &node_[first_[p + 1]], -1);
+    }
+  }
 }
 
 void Expander::find_rows(const Hop& hop, const Frontier& from) {
@@ -84,6 +128,7 @@ void Expander::find_rows(const Hop& hop, const Frontier& from) {
   // Reserved first, so that the budget gets to refuse an absurd total.
   parent_.reset(total, budget_);
   offset_.reset(total, budget_);
+  node_.reset(total, budget_);
   if (total > kUnbounded - kLanes) {
     throw std::length_error(
         "a root has 2^31 or more instances; lower 'num_neighbors'");
@@ -92,17 +137,15 @@ void Expander::find_rows(const Hop& hop, const Frontier& from) {
 }
 
 // Returns the draws of those parents that had to choose.
-std::span<Draw> Expander::choose_edges(const Hop& hop,
-                                       std::span<const uint64_t> root_keys,
+std::span<Draw> Expander::choose_edges(const Hop& hop, const Group& group,
                                        const Frontier& from) {
-  take_leading_edges(slot_bounds(from), parent_.data(), offset_.data());
   const int32_t limit = slots_per_parent(hop);
   if (limit == 0) return {};
 
   Draw* draws = draws_.reset(from.size(), budget_);
   size_t num_draws = 0;
-  for (size_t r = 0; r < root_keys.size(); ++r) {
-    const uint64_t key = random_at(root_keys[r], hop.key);
+  for (size_t r = 0; r < group.keys.size(); ++r) {
+    const uint64_t key = random_at(group.keys[r], hop.key);
     const int32_t begin = from.ptr[r], end = from.ptr[r + 1];
     for (int32_t p = begin; p < end; ++p) {
       draws[num_draws] = {random_at(key, p - begin), degree_[p], first_[p]};

@@ -9,6 +9,9 @@
 // none does, a random one goes; if several do, the draw is repeated among the
 // eligible edges, which binary search finds. No step favours one eligible edge
 // over another, so each subset of them is equally likely.
+//
+// Where weights, times or an excluded link bear on a row, a Chooser fills its
+// slots instead. The rest of the hop is the same.
 #pragma once
 
 #include <cstdint>
@@ -16,6 +19,8 @@
 #include <vector>
 
 #include "budget.h"
+#include "chooser.h"
+#include "conditions.h"
 #include "plan.h"
 #include "subset.h"
 
@@ -30,13 +35,21 @@ struct Frontier {
   int32_t size() const { return ptr.back(); }
 };
 
+// Consecutive roots of a request.
+struct Group {
+  int64_t first_root;
+  std::vector<uint64_t> keys;  // The random stream of each.
+};
+
 // Owns the work arrays of one thread.
 class Expander {
  public:
-  explicit Expander(Budget& budget) : budget_(budget) {}
+  Expander(const Conditions& conditions, Budget& budget)
+      : conditions_(conditions), budget_(budget), chooser_(budget) {}
 
   // Grows each instance in `from` by min(num_neighbors, eligible edges) edges.
-  void expand(const Hop& hop, std::span<const uint64_t> root_keys,
+  // `number` is the hop's place in its plan.
+  void expand(const Hop& hop, int number, const Group& group,
               const Frontier& from, Frontier& to);
 
  private:
@@ -51,15 +64,19 @@ class Expander {
   }
 
   void find_rows(const Hop& hop, const Frontier& from);
-  std::span<Draw> choose_edges(const Hop& hop,
-                               std::span<const uint64_t> root_keys,
+  void draw_plainly(const Hop& hop, const Group& group, const Frontier& from);
+  void draw_conditionally(const Hop& hop, int number, const Group& group,
+                          const Frontier& from);
+  std::span<Draw> choose_edges(const Hop& hop, const Group& group,
                                const Frontier& from);
   std::span<Draw> drop_spares(const Hop& hop, std::span<Draw> draws);
   void redraw(const Hop& hop, const Frontier& from, std::span<Draw> draws);
   void append_nodes(const Hop& hop, const Frontier& from, Frontier& to) const;
   void append_edges(const Hop& hop, const Frontier& from, Frontier& to) const;
 
+  const Conditions& conditions_;
   Budget& budget_;
+  Chooser chooser_;
   SubsetDrawer drawer_;
   Scratch<Draw> draws_;
   Scratch<Gap> gaps_;

@@ -30,6 +30,10 @@ struct Hop {
   std::vector<int> banned;
   int path;        // A metapath that contains this hop,
   bool ends_path;  // and whether it ends here.
+  // If the relation has times: how far before its root's time an edge may lie,
+  // or -1 for any distance; and whether to take the latest edges, not any.
+  int64_t window;
+  bool latest_first;
 };
 
 // The metapaths form a prefix tree whose nodes are hops, so a prefix that

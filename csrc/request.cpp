@@ -26,8 +26,10 @@ std::span<const int64_t> Sample::group_ptr(int path, int64_t group) const {
 }
 
 Request::Request(const OutputSpec& output, std::span<const int64_t> roots,
-                 uint64_t seed, Layout layout, int num_threads)
+                 const Conditions& conditions, uint64_t seed, Layout layout,
+                 int num_threads)
     : budget(output.max_bytes),
+      conditions(conditions),
       output_(output),
       roots_(roots),
       key_(random_at(seed, 0)),
@@ -35,7 +37,7 @@ Request::Request(const OutputSpec& output, std::span<const int64_t> roots,
       sample_{std::ssize(roots), /*group_size=*/1, num_threads, {}, {}} {}
 
 std::span<const int64_t> Request::roots(int64_t group) const {
-  const auto rest = roots_.subspan(group * sample_.group_size);
+  const auto rest = roots_.subspan(first_root(group));
   return rest.first(std::min<size_t>(rest.size(), sample_.group_size));
 }
 
@@ -43,7 +45,7 @@ uint64_t Request::root_key(int64_t root) const { return random_at(key_, root); }
 
 std::span<int64_t> Request::counts(int path, int64_t group) {
   int64_t* ptr = sample_.paths[path].ptr.as<int64_t>();
-  return {ptr + group * sample_.group_size + 1, roots(group).size()};
+  return {ptr + first_root(group) + 1, roots(group).size()};
 }
 
 Piece& Request::claim(int path, int64_t group) {

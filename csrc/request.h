@@ -11,6 +11,7 @@
 
 #include "budget.h"
 #include "buffer.h"
+#include "conditions.h"
 #include "parallel.h"
 #include "plan.h"
 
@@ -48,7 +49,8 @@ class Request {
  public:
   // The roots must be valid ids.
   Request(const OutputSpec& output, std::span<const int64_t> roots,
-          uint64_t seed, Layout layout, int num_threads);
+          const Conditions& conditions, uint64_t seed, Layout layout,
+          int num_threads);
 
   // Gives each thread a `Worker(plan, request, arena)`, and calls its
   // `draw_group(group)`. A root takes work for about `rows_per_root` rows.
@@ -66,6 +68,7 @@ class Request {
     return finish();
   }
 
+  int64_t first_root(int64_t group) const { return group * sample_.group_size; }
   std::span<const int64_t> roots(int64_t group) const;
   uint64_t root_key(int64_t root) const;
 
@@ -76,6 +79,7 @@ class Request {
   Piece& claim(int path, int64_t group);
 
   Budget budget;
+  const Conditions& conditions;
 
  private:
   void divide(double rows_per_root);

@@ -28,14 +28,15 @@ class Worker {
       : plan_(plan),
         request_(request),
         arena_(arena),
-        expander_(request.budget) {}
+        expander_(request.conditions, request.budget) {}
 
   void draw_group(int64_t group) {
-    start(request_.roots(group));
-    for (const Hop& hop : plan_.hops) {
+    start(group);
+    for (int number = 0; number < std::ssize(plan_.hops); ++number) {
+      const Hop& hop = plan_.hops[number];
       if (std::ssize(frontiers_) == hop.depth) frontiers_.emplace_back();
       blaming(hop.path, [&] {
-        expander_.expand(hop, root_keys_, frontiers_[hop.depth - 1],
+        expander_.expand(hop, number, group_, frontiers_[hop.depth - 1],
                          frontiers_[hop.depth]);
         if (hop.ends_path) finish(hop, group);
       });
@@ -43,15 +44,17 @@ class Worker {
   }
 
  private:
-  void start(std::span<const int64_t> roots) {
+  void start(int64_t group) {
+    const std::span<const int64_t> roots = request_.roots(group);
     Frontier& frontier = frontiers_[0];
     std::ranges::copy(roots,
                       frontier.nodes.reset(roots.size(), request_.budget));
     frontier.ptr.resize(roots.size() + 1);
     std::iota(frontier.ptr.begin(), frontier.ptr.end(), 0);
-    root_keys_.clear();
+    group_.first_root = request_.first_root(group);
+    group_.keys.clear();
     for (const int64_t root : roots) {
-      root_keys_.push_back(request_.root_key(root));
+      group_.keys.push_back(request_.root_key(root));
     }
   }
 
@@ -64,10 +67,10 @@ class Worker {
 
     draws_.clear();
     int32_t num_rows = 0;
-    for (size_t r = 0; r < root_keys_.size(); ++r) {
+    for (size_t r = 0; r < group_.keys.size(); ++r) {
       const int32_t found = frontier.ptr[r + 1] - frontier.ptr[r];
       if (found > cap) {
-        const uint64_t key = random_at(root_keys_[r], ~hop.key);
+        const uint64_t key = random_at(group_.keys[r], ~hop.key);
         draws_.push_back(
             {key, found, static_cast<int32_t>(draws_.size()) * cap});
       }
@@ -109,7 +112,7 @@ class Worker {
   Arena& arena_;
   Expander expander_;
   std::vector<Frontier> frontiers_{1};  // One for each depth.
-  std::vector<uint64_t> root_keys_;
+  Group group_;
   SubsetDrawer drawer_;
   std::vector<Draw> draws_;
   Scratch<int32_t> kept_;

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyg_metapath.sampler.csr import Csr
+from pyg_metapath.index.csr import Csr
 
 HAS_OPENMP: bool
 UNBOUNDED: int
@@ -22,6 +22,26 @@ def index_edges(
     num_threads: int,
 ) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.int64] | None, int]:
     """Returns `rowptr`, `col`, the edge ids if wanted, and the largest degree."""
+
+def order_by_time(
+    rowptr: NDArray[np.int64],
+    col: NDArray[np.int32],
+    edge_id: NDArray[np.int64],
+    time: NDArray[np.int64],
+    num_threads: int,
+) -> None:
+    """Reorders each row of the last three arrays, in place."""
+
+def sum_within_rows(
+    rowptr: NDArray[np.int64], weight: NDArray[np.float64], num_threads: int
+) -> NDArray[np.float64]: ...
+
+class Conditions:
+    """csrc/conditions.h describes these. `links` is `[2, num_groups, group_size]`."""
+
+    def __init__(
+        self, time: NDArray[np.int64], links: NDArray[np.int64], crossings: list[int]
+    ) -> None: ...
 
 # csrc/plan.h describes the arguments of the next four classes.
 class OutputSpec:
@@ -40,6 +60,7 @@ class _Plan:
     def sample(
         self,
         roots: NDArray[Any],
+        conditions: Conditions | None,
         seed: int,
         padded: bool,
         local: bool,
@@ -66,6 +87,8 @@ class InstancePlan(_Plan):
         banned: list[int],
         path: int,
         ends_path: bool,
+        window: int,
+        latest_first: bool,
     ) -> None: ...
 
 class EndPlan(_Plan):

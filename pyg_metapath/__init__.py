@@ -6,9 +6,10 @@ import torch  # noqa: F401
 
 import pyg_metapath._C  # noqa: F401
 from pyg_metapath.enumeration import enumerate_metapaths
+from pyg_metapath.index import GraphIndex
 from pyg_metapath.instance_dict import InstanceDict
 from pyg_metapath.instances import Instances
-from pyg_metapath.loader import MetaPathLoader
+from pyg_metapath.loader import LinkMetaPathLoader, MetaPathLoader
 from pyg_metapath.metapath import MetaPath
 from pyg_metapath.sampler import EndNodeSampler, MetaPathSampler
 from pyg_metapath.train import FitResult, fit
@@ -16,8 +17,10 @@ from pyg_metapath.train import FitResult, fit
 __all__ = [
     "EndNodeSampler",
     "FitResult",
+    "GraphIndex",
     "InstanceDict",
     "Instances",
+    "LinkMetaPathLoader",
     "MetaPath",
     "MetaPathLoader",
     "MetaPathSampler",

@@ -1,6 +1,7 @@
 """Checks of the arguments that several public functions share."""
 
 import operator
+import warnings
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -45,6 +46,12 @@ def draw_seed(generator: torch.Generator | None = None) -> int:
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
     if value not in choices:
         raise ValueError(f"'{name}' must be one of {list(choices)} (got {value!r})")
+
+
+def as_tensor(value: Any) -> Tensor:
+    """Views `value`, even a read-only mapping of a file, which we only read."""
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return torch.as_tensor(value)
 
 
 def as_ids(name: str, ids: NodeIds) -> NDArray[Any]:
@@ -108,12 +115,29 @@ def select_nodes(name: str, nodes: NodeIds | None, num_nodes: int) -> Tensor:
             )
         return mask.nonzero().view(-1).cpu()
     ids = as_id_vector(name, nodes).astype(np.int64)
+    check_range(name, ids, num_nodes)
+    return torch.from_numpy(ids)
+
+
+def check_range(name: str, ids: NDArray[Any], num_nodes: int) -> None:
     outside = ids[(ids < 0) | (ids >= num_nodes)]
     if outside.size > 0:
         raise IndexError(
             f"{name} holds node {outside[0]}, outside the range [0, {num_nodes})"
         )
-    return torch.from_numpy(ids)
+
+
+def as_times(name: str, times: Any, size: int | None = None) -> NDArray[np.int64]:
+    """Returns a vector of timestamps, of length `size` if that is given."""
+    try:
+        array = as_ids(name, times).astype(np.int64, copy=False)
+    except TypeError:
+        raise TypeError(
+            f"{name} must hold integers, such as years or seconds since 1970"
+        ) from None
+    if size is not None and array.shape != (size,):
+        raise ValueError(f"{name} must have shape [{size}] (got {list(array.shape)})")
+    return array
 
 
 def _not_integers(name: str, dtype: Any) -> TypeError:

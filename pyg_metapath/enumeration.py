@@ -4,13 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cache, partial
 
-import numpy as np
-from numpy.typing import NDArray
 from torch_geometric.data import HeteroData
 
 from pyg_metapath import graph
 from pyg_metapath.checks import check_int
-from pyg_metapath.graph import Edges, EdgeType
+from pyg_metapath.graph import EdgeType
 from pyg_metapath.metapath import MetaPath
 
 MAX_HOPS = 32
@@ -39,12 +37,12 @@ def enumerate_metapaths(
     max_hops = check_int("max_hops", max_hops, 1, MAX_HOPS)
     max_paths = check_int("max_paths", max_paths, 1)
 
-    hops_from = cache(partial(_hops_from, data))
+    onward = cache(partial(hops_from, data))
     ending_at, total = Counter([root_type]), 0
     for _ in range(max_hops):
         before, ending_at = ending_at, Counter()
         for node_type, count in before.items():
-            for hop in hops_from(node_type):
+            for hop in onward(node_type):
                 ending_at[hop[2]] += count
         total += ending_at.total()
     if total > max_paths:
@@ -53,13 +51,13 @@ def enumerate_metapaths(
             f"'{root_type}'; lower 'max_hops' or raise 'max_paths' ({max_paths:,})"
         )
 
-    longest = [MetaPath([hop]) for hop in hops_from(root_type)]
+    longest = [MetaPath([hop]) for hop in onward(root_type)]
     paths = list(longest)
     for _ in range(max_hops - 1):
         longest = [
             MetaPath([*path.edge_types, hop])
             for path in longest
-            for hop in hops_from(path.edge_types[-1][2])
+            for hop in onward(path.edge_types[-1][2])
         ]
         paths += longest
     return paths
@@ -71,10 +69,10 @@ def enumerate_round_trips(
     """For 1 to `max_hops` hops in turn, lists the paths that return to `root_type`
     with their last hop and not before."""
     graph.check_node_type(data, root_type)
-    hops_from = cache(partial(_hops_from, data))
+    onward = cache(partial(hops_from, data))
     underway: list[tuple[EdgeType, ...]] = [()]
     for _ in range(check_int("max_hops", max_hops, 1, MAX_HOPS)):
-        options = [hops_from(hops[-1][2] if hops else root_type) for hops in underway]
+        options = [onward(hops[-1][2] if hops else root_type) for hops in underway]
         if sum(map(len, options)) > MAX_PATHS:
             raise ValueError(
                 f"There are over {MAX_PATHS:,} metapaths of up to {max_hops} hops from "
@@ -87,32 +85,13 @@ def enumerate_round_trips(
         underway = [hops for hops in grown if hops[-1][2] != root_type]
 
 
-def _hops_from(data: HeteroData, node_type: str) -> list[EdgeType]:
+def hops_from(data: HeteroData, node_type: str) -> list[EdgeType]:
+    """Lists the stored relations from a type, and the reverse hops that add any."""
     stored = graph.edge_types(data)
     return [hop for hop in stored if hop[0] == node_type] + [
         graph.reverse_hop(edge_type)
         for edge_type in stored
         if edge_type[2] == node_type
         and graph.reverse_hop(edge_type) not in stored
-        and not _has_mirror(data, edge_type)
+        and not any(graph.are_mirrors(data, edge_type, other) for other in stored)
     ]
-
-
-def _has_mirror(data: HeteroData, edge_type: EdgeType) -> bool:
-    transposed = graph.read_edges(data, edge_type).reversed()
-    return any(
-        _same_edges(transposed, graph.read_edges(data, other))
-        for other in graph.edge_types(data)
-        if other[::2] == edge_type[::-2]
-    )
-
-
-def _same_edges(a: Edges, b: Edges) -> bool:
-    """Compares as multisets. Most mirrors share their order, which spares a sort."""
-    return len(a.source) == len(b.source) and (
-        all(map(np.array_equal, a, b)) or np.array_equal(_sorted(a), _sorted(b))
-    )
-
-
-def _sorted(edges: Edges) -> NDArray[np.int64]:
-    return np.sort(edges.source.astype(np.int64) << 32 | edges.target)

@@ -6,32 +6,20 @@ create that type, so every name is checked first.
 
 import warnings
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch_geometric import EdgeIndex
 from torch_geometric.data import HeteroData
-from torch_geometric.typing import SparseTensor
 
-from pyg_metapath.checks import as_ids, check_int
+from pyg_metapath.checks import as_tensor, as_times, check_int
+from pyg_metapath.edges import Edges, from_edge_index, from_matrix
 
 EdgeType = tuple[str, str, str]
 
 MAX_NODES = 2**31 - 1
 _REVERSE_PREFIX = "rev_"
-
-
-class Edges(NamedTuple):
-    """Entry `i` is edge `i` of the caller's relation. May view its memory."""
-
-    source: NDArray[Any]
-    target: NDArray[Any]
-
-    def reversed(self) -> "Edges":
-        return Edges(self.target, self.source)
 
 
 def check_graph(data: Any) -> None:
@@ -80,7 +68,7 @@ def read_features(data: HeteroData, types: Iterable[str]) -> dict[str, Tensor]:
         count = count_nodes(data, node_type)
         if (x := data[node_type].get("x")) is None:
             continue
-        x = torch.as_tensor(x)
+        x = as_tensor(x)
         if x.dim() not in (1, 2) or len(x) != count:
             raise ValueError(
                 f"data['{node_type}'].x must have shape [{count}, num_features] (got "
@@ -95,6 +83,11 @@ def reverse_hop(edge_type: EdgeType) -> EdgeType:
     """Names the hop that walks `edge_type` backwards."""
     src, relation, dst = edge_type
     return dst, _REVERSE_PREFIX + relation, src
+
+
+def are_namesakes(first: EdgeType, second: EdgeType) -> bool:
+    """Tells whether one edge type is named as the reverse of the other."""
+    return first == reverse_hop(second) or second == reverse_hop(first)
 
 
 def stored_type(data: HeteroData, hop: EdgeType) -> EdgeType:
@@ -117,66 +110,47 @@ def read_edges(data: HeteroData, hop: EdgeType) -> Edges:
     store = data[edge_type]
     shape = count_nodes(data, edge_type[0]), count_nodes(data, edge_type[2])
     if "edge_index" in store:
-        edges = _from_edge_index(f"'edge_index' of {edge_type}", store["edge_index"])
+        edges = from_edge_index(f"'edge_index' of {edge_type}", store["edge_index"])
     elif "adj_t" in store:
         name = f"'adj_t' of {edge_type}"
-        edges = _from_matrix(name, store["adj_t"], shape[::-1]).reversed()
+        edges = from_matrix(name, store["adj_t"], shape[::-1]).reversed()
     elif "adj" in store:
-        edges = _from_matrix(f"'adj' of {edge_type}", store["adj"], shape)
+        edges = from_matrix(f"'adj' of {edge_type}", store["adj"], shape)
     else:
         raise ValueError(f"{edge_type} has no 'edge_index', 'adj_t' or 'adj'")
     return edges if edge_type == hop else edges.reversed()
 
 
-def _from_edge_index(name: str, edge_index: Any) -> Edges:
-    if isinstance(edge_index, EdgeIndex):
-        edge_index = edge_index.as_tensor()  # Its declared order may be false.
-    if isinstance(edge_index, Tensor) and edge_index.layout != torch.strided:
-        raise TypeError(f"{name} is a sparse matrix; store it as 'adj' or 'adj_t'")
-    ids = as_ids(name, edge_index)
-    if ids.ndim != 2 or len(ids) != 2:
+def read_edge_values(data: HeteroData, hop: EdgeType, name: str | None) -> Any:
+    """Returns the attribute `name`, one number for each edge, if the hop has it."""
+    stored = stored_type(data, hop)
+    if name is None or (value := data[stored].get(name)) is None:
+        return None
+    value = value if isinstance(value, Tensor) else np.asarray(value)
+    size = len(read_edges(data, hop).source)
+    if value.shape not in ((size,), (size, 1)):
         raise ValueError(
-            f"{name} must have shape [2, num_edges] (got {list(ids.shape)})"
+            f"'{name}' of {stored} must have shape [{size}] (got {list(value.shape)})"
         )
-    return Edges(ids[0], ids[1])
+    return value.reshape(size)
 
 
-def _from_matrix(name: str, matrix: Any, shape: tuple[int, ...]) -> Edges:
-    """Returns the row and column of each stored entry, in storage order."""
-    layout = matrix.layout if isinstance(matrix, Tensor) else None
-    layouts = torch.sparse_coo, torch.sparse_csr, torch.sparse_csc
-    if not isinstance(matrix, SparseTensor) and layout not in layouts:
-        raise TypeError(
-            f"{name} must be a sparse COO, CSR or CSC tensor or a SparseTensor "
-            f"(got {layout or type(matrix).__name__})"
-        )
-    if (found := (matrix.size(0), matrix.size(1))) != shape:
-        raise ValueError(
-            f"{name} must have shape {list(shape)} to match the node counts (got "
-            f"{list(found)}); 'adj' is [source, target] and 'adj_t' its transpose"
-        )
-    if layout == torch.sparse_coo:
-        return _from_edge_index(name, matrix._indices())  # Keeps parallel edges.
-    if layout == torch.sparse_csr:
-        return _decompress(name, matrix.crow_indices(), matrix.col_indices(), shape[0])
-    if layout == torch.sparse_csc:
-        ptr, row = matrix.ccol_indices(), matrix.row_indices()
-        return _decompress(name, ptr, row, shape[1]).reversed()
-    storage = matrix.storage
-    if storage.has_row():
-        return Edges(as_ids(name, storage.row()), as_ids(name, storage.col()))
-    return _decompress(name, storage.rowptr(), storage.col(), shape[0])
+def read_node_times(
+    data: HeteroData, node_type: str, name: str | None
+) -> NDArray[np.int64] | None:
+    size = count_nodes(data, node_type)
+    if name is None or (value := data[node_type].get(name)) is None:
+        return None
+    value = value.reshape(size) if np.shape(value) == (size, 1) else value
+    return as_times(f"data['{node_type}'].{name}", value, size)
 
 
-def _decompress(name: str, rowptr: Tensor, col: Tensor, num_rows: int) -> Edges:
-    ptr, target = as_ids(name, rowptr), as_ids(name, col)
-    if (
-        ptr.shape != (num_rows + 1,)
-        or (ptr[0], ptr[-1]) != (0, len(target))
-        or (ptr[1:] < ptr[:-1]).any()
-    ):
-        raise ValueError(
-            f"{name} is malformed: it needs {num_rows + 1} pointers that rise from "
-            f"0 to {len(target)}, its number of entries"
-        )
-    return Edges(np.arange(num_rows, dtype=np.int32).repeat(np.diff(ptr)), target)
+def are_mirrors(data: HeteroData, first: EdgeType, second: EdgeType) -> bool:
+    """Tells whether one relation holds the transposed edges of the other."""
+    if first[::2] != second[::-2]:
+        return False
+    a, b = read_edges(data, first).reversed(), read_edges(data, second)
+    # Most mirrors share their order, which spares a sort.
+    return len(a.source) == len(b.source) and (
+        all(map(np.array_equal, a, b)) or np.array_equal(a.sorted(), b.sorted())
+    )

@@ -1,14 +1,37 @@
 """The instances of one metapath, in padded and in packed form."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from functools import wraps
+from typing import Any, TypeVar
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 DEFAULT_MAX_BYTES = 4 * 2**30
+
+T = TypeVar("T")
+
+
+def _derived(compute: Callable[["Instances"], T]) -> T:
+    """Works like `cached_property`, which `torch.compile` cannot trace."""
+
+    @wraps(compute)
+    def get(self: "Instances") -> T:
+        if torch.compiler.is_compiling():
+            return compute(self)
+        if compute.__name__ not in self._cache:
+            self._cache[compute.__name__] = compute(self)
+        return self._cache[compute.__name__]
+
+    return property(get)  # type: ignore[return-value]
+
+
+def mark_variable(tensors: Iterable[Tensor]) -> None:
+    """Tells `torch.compile` that their lengths will change, before it finds out."""
+    for tensor in tensors:
+        torch._dynamo.maybe_mark_dynamic(tensor, 0)
 
 
 @dataclass(eq=False, repr=False)
@@ -29,6 +52,8 @@ class Instances:
         num_nodes: For each column, how many nodes its ids range over.
         n_id: If node ids are local to a batch, then for each column the graph's id
             of each local node. Otherwise :obj:`None`.
+        fixed_size: Whether K was fixed by :obj:`pad_to`.
+        restricted: Whether times or excluded links hid part of the graph.
     """
 
     _nodes: Tensor
@@ -40,54 +65,72 @@ class Instances:
     node_types: tuple[str, ...]
     num_nodes: tuple[int, ...]
     n_id: tuple[Tensor, ...] | None = None
+    fixed_size: bool = False
+    restricted: bool = False
     _max_bytes: int = DEFAULT_MAX_BYTES
 
-    @cached_property
+    def __post_init__(self) -> None:
+        self._cache: dict[str, Any] = {}
+        if self.fixed_size:
+            mark_variable([self._nodes, self.roots, self.ptr, *(self.n_id or ())])
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()  # Tensors from a worker have lost their marks.
+
+    @_derived
     def index(self) -> Tensor:
         r"""Node ids, of shape :obj:`[num_roots, K, hops + 1]`. Column 0 is the
         root. A root's instances come first, and rows of :obj:`-1` follow."""
         return self._pad(self._nodes)
 
-    @cached_property
+    @_derived
     def packed(self) -> Tensor:
         r"""Node ids without padding, of shape :obj:`[num_instances, hops + 1]`."""
         return self._pack(self._nodes)
 
-    @cached_property
+    @_derived
     def edge_id(self) -> Tensor | None:
         r"""The edges crossed, of shape :obj:`[num_roots, K, hops]` and padded like
         :attr:`index`, or :obj:`None` unless sampled with :obj:`edge_ids=True`."""
         return None if self._edges is None else self._pad(self._edges)
 
-    @cached_property
+    @_derived
     def packed_edge_id(self) -> Tensor | None:
         r""":attr:`edge_id` without padding, of shape :obj:`[num_instances, hops]`."""
         return None if self._edges is None else self._pack(self._edges)
 
-    @cached_property
+    @_derived
     def count(self) -> Tensor:
         r"""The number of instances of each root, of shape :obj:`[num_roots]`."""
         return self.ptr.diff()
 
-    @cached_property
+    @_derived
     def mask(self) -> Tensor:
         r"""Which rows of :attr:`index` are instances; shape :obj:`[num_roots, K]`."""
         self._check_padded_size(bytes_per_slot=1)
         slots = torch.arange(self.num_slots, device=self.ptr.device)
         return slots < self.count.unsqueeze(1)
 
-    @cached_property
+    @_derived
     def batch(self) -> Tensor:
         r"""For each row of :attr:`packed`, the position of its root in the batch."""
         return torch.repeat_interleave(self.count, output_size=self.num_instances)
 
     @property
     def num_roots(self) -> int:
-        return len(self.roots)
+        return self.roots.size(0)
 
     @property
     def num_hops(self) -> int:
         return self._nodes.size(-1) - 1
+
+    def column_size(self, column: int) -> int:
+        r"""Returns :obj:`num_nodes[column]`, in a way that :func:`torch.compile` does
+        not take for a constant."""
+        return (
+            self.num_nodes[column] if self.n_id is None else self.n_id[column].size(0)
+        )
 
     def graph_ids(self, nodes: Tensor, column: int = 0) -> Tensor:
         r"""Returns the graph's ids for a vector of nodes of a column's type."""
@@ -106,6 +149,25 @@ class Instances:
             roots=func(self.roots),
             ptr=func(self.ptr),
             n_id=None if self.n_id is None else tuple(map(func, self.n_id)),
+        )
+
+    def renumber(
+        self, numbers: Mapping[str, Tensor], n_id: Mapping[str, Tensor]
+    ) -> "Instances":
+        r"""Returns a copy in which node :obj:`i` of a type is :obj:`numbers[type][i]`
+        among the local nodes :obj:`n_id[type]`."""
+        columns = [
+            F.pad(numbers[node_type], (0, 1), value=-1)[nodes]  # Padding stays -1.
+            for node_type, nodes in zip(
+                self.node_types, self._nodes.unbind(-1), strict=True
+            )
+        ]
+        return replace(
+            self,
+            _nodes=torch.stack(columns, dim=-1),
+            roots=numbers[self.node_types[0]][self.roots],
+            num_nodes=tuple(len(n_id[t]) for t in self.node_types),
+            n_id=tuple(n_id[t] for t in self.node_types),
         )
 
     def to(self, device: Any, non_blocking: bool = False) -> "Instances":

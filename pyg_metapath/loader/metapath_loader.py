@@ -1,40 +1,31 @@
 """Mini-batches of roots with their metapath instances."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader, RandomSampler
-from torch_geometric.data import HeteroData
+from torch_geometric.data import TensorAttr
 
-from pyg_metapath.checks import (
-    NodeIds,
-    check_seed,
-    draw_seed,
-    is_mask,
-    select_nodes,
-    strip_type,
+from pyg_metapath.checks import NodeIds, as_id_vector, is_mask, select_nodes, strip_type
+from pyg_metapath.loader.base import (
+    Batcher,
+    Loader,
+    Transform,
+    rebuilt_from,
+    take_sampler_options,
 )
-from pyg_metapath.loader.batch import MetaPathBatch, gather_batch
+from pyg_metapath.loader.batch import MetaPathBatch
+from pyg_metapath.loader.sources import Graph, read_attributes, read_structure
 from pyg_metapath.metapath import MetaPath, MetaPathLike
 from pyg_metapath.sampler import EndNodeSampler, MetaPathSampler, Sampler
 from pyg_metapath.sampler.prefix_tree import NumNeighbors
 
-InputNodes = str | tuple[str, NodeIds | None] | NodeIds | None
-
-_SAMPLER_OPTIONS = (
-    "revisit",
-    "num_threads",
-    "max_instances",
-    "pad_to",
-    "edge_ids",
-    "max_bytes",
-)
+InputNodes = str | tuple[str, NodeIds | None] | TensorAttr | NodeIds | None
 
 
-class MetaPathLoader(DataLoader):
+class MetaPathLoader(Loader):
     r"""Yields batches of roots with freshly drawn instances.
 
     A batch is a :class:`~torch_geometric.data.HeteroData`. For each node type on
@@ -46,106 +37,103 @@ class MetaPathLoader(DataLoader):
     its instances for any number of workers.
 
     Args:
-        data: The graph.
+        data: The graph, or a :obj:`(FeatureStore, GraphStore)` pair.
         metapaths: Paths from one root type.
         num_neighbors: As for the sampler, whose default applies.
         input_nodes: The roots, as a mask or as ids, alone or in a pair after their
             type. Defaults to all nodes of the root type.
         batch_size: The number of roots in a batch.
         shuffle: Whether to visit the roots in a new order each epoch.
+        input_time: The time of each input node, if there is a :obj:`time_attr`.
+            Defaults to its own. A batch has those of its roots as :obj:`seed_time`.
+        input_id: Replaces the numbers by which a batch names its input nodes.
         distinct_ends: Whether to draw with an :class:`EndNodeSampler`, as HAHE
             does, in place of a :class:`MetaPathSampler`.
         sample_seed: If given, all epochs draw with this seed, so a root always has
             the same instances. Meant for evaluation.
         transform: Applied to each batch.
+        shard: Whether each rank of :mod:`torch.distributed` takes a part of each
+            epoch. A few roots may repeat, so that all ranks take equally many steps.
         **kwargs: Options of the sampler, such as :obj:`max_instances`, and of
             :class:`torch.utils.data.DataLoader`, such as :obj:`num_workers`.
     """
 
     def __init__(
         self,
-        data: HeteroData,
+        data: Graph,
         metapaths: Iterable[MetaPathLike] | MetaPath,
         num_neighbors: NumNeighbors | None = None,
         input_nodes: InputNodes = None,
         batch_size: int = 1,
         shuffle: bool = False,
         *,
+        input_time: NodeIds | None = None,
+        input_id: NodeIds | None = None,
         distinct_ends: bool = False,
         sample_seed: int | None = None,
-        transform: Callable[[MetaPathBatch], Any] | None = None,
+        transform: Transform | None = None,
+        shard: bool = False,
         **kwargs: Any,
     ) -> None:
-        options = {key: kwargs.pop(key) for key in _SAMPLER_OPTIONS if key in kwargs}
-        if num_neighbors is not None:
-            options["num_neighbors"] = num_neighbors
-        kind = EndNodeSampler if distinct_ends else MetaPathSampler
-        sampler = kind(data, metapaths, **options)
-        roots, input_id = _read_input_nodes(input_nodes, sampler)
+        if (batcher := rebuilt_from(kwargs)) is None:
+            options = take_sampler_options(kwargs, num_neighbors)
+            attrs = options.get("time_attr"), options.get("weight_attr")
+            kind = EndNodeSampler if distinct_ends else MetaPathSampler
+            sampler = kind(read_structure(data, attrs), metapaths, **options)
+            roots, ids = _read_input_nodes(input_nodes, input_id, sampler)
+            time = sampler.root_times(roots.numpy(), input_time)
+            batcher = _NodeBatcher(
+                samplers=[sampler],
+                attributes=read_attributes(data, sampler.num_nodes),
+                input_id=ids,
+                transform=transform,
+                sample_seed=sample_seed,
+                roots=roots,
+                time=None if time is None else torch.tensor(time),
+            )
         self.data = data
-        self.node_sampler = sampler
-        self.sample_seed = None if sample_seed is None else check_seed(sample_seed)
-        self._collate = _Collate(
-            data, sampler, roots, input_id, transform, torch.tensor(0)
-        )
-
-        # DataLoader draws from its generator only when it starts workers. With
-        # generators of our own, that cannot shift the order or the seeds.
-        self._seed_source = kwargs.pop("generator", None)
-        self._order = torch.Generator()
-        positions = range(len(roots))
-        if shuffle and kwargs.get("sampler") is None:
-            shuffle = False
-            if positions:  # RandomSampler refuses an empty set.
-                kwargs["sampler"] = RandomSampler(positions, generator=self._order)
-        super().__init__(
-            positions,  # type: ignore[arg-type]
-            batch_size,
-            shuffle,
-            collate_fn=self._collate,
-            generator=torch.Generator(),
-            **kwargs,
-        )
-
-    def __iter__(self) -> Iterator[MetaPathBatch]:  # type: ignore[override]
-        epoch = torch.Generator().manual_seed(draw_seed(self._seed_source))
-        self._order.manual_seed(draw_seed(epoch))
-        self.generator.manual_seed(draw_seed(epoch))
-        seed = draw_seed(epoch) if self.sample_seed is None else self.sample_seed
-        if self.num_workers > 0:
-            self._collate.seed.share_memory_()
-        self._collate.seed.numpy().view("uint64").fill(seed)
-        return super().__iter__()
-
-    def __repr__(self) -> str:
-        return f"MetaPathLoader({self.node_sampler}, batch_size={self.batch_size})"
+        (self.node_sampler,) = batcher.samplers
+        self.metapaths = self.node_sampler.metapaths
+        super().__init__(batcher, batch_size, shuffle, shard, **kwargs)
 
 
-@dataclass
-class _Collate:
-    """Turns positions among the input nodes into a batch, in any process."""
-
-    data: HeteroData
-    sampler: Sampler
+@dataclass(kw_only=True)
+class _NodeBatcher(Batcher):
     roots: Tensor
-    input_id: Tensor
-    transform: Callable[[MetaPathBatch], Any] | None
-    seed: Tensor  # Shared, so that persistent workers see each epoch's.
+    time: Tensor | None
 
-    def __call__(self, positions: Sequence[int]) -> MetaPathBatch:
-        index = torch.as_tensor(positions, dtype=torch.int64).view(-1)
-        instances = self.sampler.sample(
-            self.roots[index], int(self.seed), padded=False, relabel=True
+    def build(self, positions: Tensor, seed: int) -> MetaPathBatch:
+        (sampler,) = self.samplers
+        time = None if self.time is None else self.time[positions]
+        instances = sampler.sample(
+            self.roots[positions],
+            seed,
+            padded=sampler.pad_to is not None,
+            relabel=True,
+            input_time=time,
         )
-        batch = gather_batch(self.data, instances)
-        store = batch[self.sampler.root_type]
-        store.input_id = self.input_id[index]
-        store.batch_size = len(index)
-        return batch if self.transform is None else self.transform(batch)
+        batch = self.attributes.gather(instances.n_id)
+        batch.instances = instances
+        store = batch[sampler.root_type]
+        store.input_id = self.input_id[positions]
+        store.batch_size = len(positions)
+        store.seed_time = time
+        return batch
 
 
-def _read_input_nodes(nodes: Any, sampler: Sampler) -> tuple[Tensor, Tensor]:
+def _read_input_nodes(
+    nodes: Any, input_id: NodeIds | None, sampler: Sampler
+) -> tuple[Tensor, Tensor]:
     """Returns the roots and, as PyG defines it, their `input_id`."""
+    if isinstance(nodes, TensorAttr):
+        nodes = nodes.group_name, nodes.index if nodes.is_set("index") else None
     nodes = strip_type("'input_nodes'", nodes, sampler.root_type)
     roots = select_nodes("'input_nodes'", nodes, sampler.num_nodes[sampler.root_type])
-    return roots, roots if is_mask(nodes) else torch.arange(len(roots))
+    if input_id is None:
+        return roots, roots if is_mask(nodes) else torch.arange(len(roots))
+    if len(ids := as_id_vector("'input_id'", input_id)) != len(roots):
+        raise ValueError(
+            f"'input_id' needs an entry for each of the {len(roots)} input nodes (got "
+            f"{len(ids)})"
+        )
+    return roots, torch.tensor(ids)

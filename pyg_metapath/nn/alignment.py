@@ -36,15 +36,13 @@ class SemanticAlignment(Module):
         # logits[v, p, j, i] is discriminator i's verdict on block j.
         logits = self.discriminators(paths.unflatten(2, (num_types, -1)))
 
-        def verdicts(shift: int) -> Tensor:
-            return logits.roll(shift, dims=2).diagonal(dim1=2, dim2=3)
-
-        own = verdicts(0)
+        own = logits.diagonal(dim1=2, dim2=3)
         target = self.present.to(own.dtype).expand_as(own)
         loss = F.binary_cross_entropy_with_logits(own, target, reduction="sum")
-        shifts = list(range(1, num_types))
-        if self.training and shifts:  # A rotation leaves no block in its place.
-            shifts = [int(torch.randint(1, num_types, (), device="cpu"))]
-        for shift in shifts:
-            loss = loss + F.softplus(verdicts(shift)).sum() / len(shifts)
+        shifts = torch.arange(1, num_types, device=paths.device).view(-1, 1)
+        if self.training and num_types > 1:  # A rotation leaves no block in its place.
+            shifts = torch.randint(1, num_types, (1, 1), device=paths.device)
+        judge = torch.arange(num_types, device=paths.device)
+        others = logits[:, :, (judge - shifts) % num_types, judge]
+        loss = loss + F.softplus(others).sum() / max(len(shifts), 1)
         return loss / max(own.numel(), 1)

@@ -11,3 +11,8 @@ def compact(ids: Tensor, size: int) -> tuple[Tensor, Tensor]:
         return ids.unique(return_inverse=True)
     used = ids.new_zeros(size, dtype=torch.bool).index_fill_(0, ids.long(), True)
     return used.nonzero().view(-1), used.cumsum(0).sub_(1).index_select(0, ids)
+
+
+def can_compact(x: Tensor) -> bool:
+    """Tells whether shapes may depend on the contents of tensors at no cost."""
+    return x.is_cpu and not torch.compiler.is_compiling()

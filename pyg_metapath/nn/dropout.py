@@ -10,7 +10,7 @@ _LEVELS = 2**16
 def dropout(x: Tensor, p: float, training: bool) -> Tensor:
     """Works like `F.dropout`, which on the CPU draws one number for each element and
     takes longer than the product that follows. Here one draw serves four."""
-    if not training or p == 0 or not x.is_cpu:
+    if not training or p == 0 or not x.is_cpu or torch.compiler.is_compiling():
         return F.dropout(x, p, training)
     words = x.new_empty((x.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
     levels = words.view(torch.int16)[: x.numel()].view(x.shape)

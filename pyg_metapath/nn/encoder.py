@@ -8,10 +8,10 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Linear, Module, Parameter
 
-from pyg_metapath.nn.compact import compact
+from pyg_metapath.nn.compact import can_compact, compact
 from pyg_metapath.nn.dropout import dropout
 from pyg_metapath.nn.module_list import ListOf
-from pyg_metapath.nn.sparse import CsrRows
+from pyg_metapath.rows import CsrRows
 
 
 class InstanceEncoder(Module):
@@ -100,11 +100,22 @@ class InstanceEncoder(Module):
         ]
         return self._multiply_last(torch.cat(sums, dim=1))
 
+    def encode_padded(self, xs: Sequence[Tensor], index: Tensor) -> Tensor:
+        r"""Returns the same sums from :attr:`Instances.index`, with no shape that
+        depends on its contents, as :func:`torch.compile` needs."""
+        xs = [F.pad(x, (0, 0, 1, 0)) for x in xs]  # So that -1 reads zeros.
+        nodes = (index + 1).unbind(2)[-len(xs) :]
+        if self.is_linear:
+            sums = [x[node].sum(dim=1) for x, node in zip(xs, nodes, strict=True)]
+            return self._multiply_last(torch.cat(sums, dim=1))
+        each = self.encode_each(xs, [node.flatten() for node in nodes])
+        return (each.unflatten(0, index.shape[:2]) * (index[:, :, :1] >= 0)).sum(dim=1)
+
     def finish(self, total: Tensor, count: Tensor) -> Tensor:
         r"""Completes Eq. 6 from each root's sum over its :obj:`count` instances."""
-        out = total if self.is_linear else self._multiply_last(total)
+        out = total if self.is_linear else self._multiply_last(total.to(self.last.bias))
         count = count.unsqueeze(1).to(self.last.bias.dtype)
-        out = out + count * self.last.bias
+        out = out.to(count.dtype) + count * self.last.bias
         if self.count_exponent != 0:
             out = out * count.clamp(min=1).pow(self.count_exponent)
         if self.count_weight is not None:
@@ -123,9 +134,9 @@ def _project(
         distinct, node = compact(node, len(x.ptr) - 1)
         out = x.select(distinct) @ weight.T
         return (out if bias is None else out + bias).index_select(0, node)
-    if x.is_cpu:
+    if can_compact(x):
         distinct, node = compact(node, len(x))
         x = x.index_select(0, distinct)
-    elif len(node) < len(x):
+    elif not torch.compiler.is_compiling() and len(node) < len(x):
         return F.linear(x.index_select(0, node), weight, bias)
     return F.linear(x, weight, bias).index_select(0, node)

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import Module
 
+from pyg_metapath.rows import Rows
+
 _VALUES_PER_PASS = 2**20
 # The root mean square length of a scaled row, whatever its width. Chosen on
 # validation scores, with `fit`'s learning rate.
@@ -83,6 +85,8 @@ def _dense(x: Tensor) -> Tensor:
 
 def _dense_parts(x: Tensor) -> Iterator[Tensor]:
     step = max(1, _VALUES_PER_PASS // x.shape[1:].numel())
-    x = x if x.layout == torch.strided else x.to_sparse_coo()
+    rows = Rows(x)
     for start in range(0, len(x), step):
-        yield _dense(x.narrow_copy(0, start, min(step, len(x) - start))).double()
+        yield _dense(
+            rows.select(torch.arange(start, min(start + step, len(x))))
+        ).double()

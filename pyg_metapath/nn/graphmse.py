@@ -1,11 +1,11 @@
 """The GraphMSE model."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import torch
 from torch import Tensor
-from torch.nn import Linear, Module
+from torch.nn import Linear, Module, Parameter
 from torch_geometric.data import HeteroData
 
 from pyg_metapath import graph
@@ -22,6 +22,7 @@ from pyg_metapath.nn.graphmse_conv import GraphMSEConv
 from pyg_metapath.nn.inputs import NodeInputs
 from pyg_metapath.nn.lookup import instances_of
 from pyg_metapath.nn.loss import classification_loss
+from pyg_metapath.nn.parallel import using_all
 from pyg_metapath.path_dict import PathDict, positions_of
 
 
@@ -116,6 +117,11 @@ class GraphMSE(Module):
     def pretraining(self, value: bool) -> None:
         self.conv.selection.uniform = value
 
+    def idle_parameters(self) -> Iterator[Parameter]:
+        r"""Yields the parameters that take no part in the present phase."""
+        if self.pretraining:
+            yield from self.conv.selection.parameters()
+
     def reset_parameters(self) -> None:
         for module in (self.inputs, self.conv, self.alignment, self.classifier):
             if module is not None:
@@ -154,7 +160,9 @@ class GraphMSE(Module):
     ) -> Any:
         r"""Returns :math:`h_v`, and :math:`h_P(v)` if asked, as the layer does."""
         used = {path: instances_of(instances, path) for path in self.metapaths}
-        return self.conv(self.inputs(x_dict, used), used, return_paths)
+        out, paths = self.conv(self.inputs(x_dict, used), used, return_paths=True)
+        out = using_all(self, out)
+        return (out, paths) if return_paths else out
 
     @torch.no_grad()
     def set_bias(self, logits: Tensor) -> None:

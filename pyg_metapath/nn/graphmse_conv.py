@@ -23,6 +23,8 @@ from pyg_metapath.nn.dropout import dropout
 from pyg_metapath.nn.encoder import InstanceEncoder
 from pyg_metapath.nn.lookup import features_of, instances_of
 from pyg_metapath.nn.module_list import ListOf
+from pyg_metapath.nn.parallel import using_all
+from pyg_metapath.nn.precision import widen
 from pyg_metapath.nn.selection import PathSelection
 from pyg_metapath.nn.sparse import sparse_if_faster
 
@@ -144,37 +146,44 @@ class GraphMSEConv(MessagePassing):
                     f"end nodes; sample it with a MetaPathSampler"
                 )
             xs = [
-                self._features(x_dict, path.node_types[i], found.num_nodes[i])
+                self._features(x_dict, path.node_types[i], found.column_size(i))
                 for i in range(-len(self.encoded_types(path)), 0)
             ]
-            source = torch.arange(found.num_instances, device=found.ptr.device)
-            edge_index = torch.stack([source, found.batch])
-            size = found.num_instances, found.num_roots
-            if encoder.is_linear:  # A sorted EdgeIndex selects the fused route.
-                edge_index = EdgeIndex(edge_index, sparse_size=size, sort_order="col")
+            if torch.compiler.is_compiling():  # PyG runs no hooks there either.
+                total = encoder.encode_padded(xs, found.index)
+                encoded.append(encoder.finish(total, found.count))
             else:
-                xs = list(map(compress, xs))
-            # propagate_type: (xs: list[Tensor], found: Instances,
-            #                  encoder: InstanceEncoder)
-            out = self.propagate(
-                edge_index, xs=xs, found=found, encoder=encoder, size=size
-            )
-            encoded.append(out)
+                xs = xs if encoder.is_linear else list(map(compress, xs))
+                encoded.append(self._pass_messages(xs, found, encoder))
         paths = torch.stack(encoded, dim=1)
 
         if self.lin_root is None:
             root = paths.new_zeros(len(paths), self.out_channels)
         else:
-            x = self._features(x_dict, self.root_type, found.num_nodes[0])
+            x = self._features(x_dict, self.root_type, found.column_size(0))
             x = x.index_select(0, found.roots)
             root = self.lin_root(dropout(x, self.dropout, self.training))
         out = root + (self.selection(root, paths).unsqueeze(1) * paths).sum(dim=1)
+        out = using_all(self, out)
         return (out, paths) if return_paths else out
+
+    def _pass_messages(
+        self, xs: list[Tensor], found: Instances, encoder: InstanceEncoder
+    ) -> Tensor:
+        source = torch.arange(found.num_instances, device=found.ptr.device)
+        edge_index = torch.stack([source, found.batch])
+        size = found.num_instances, found.num_roots
+        if encoder.is_linear:  # A sorted EdgeIndex selects the fused route.
+            edge_index = EdgeIndex(edge_index, sparse_size=size, sort_order="col")
+        # propagate_type: (xs: list[Tensor], found: Instances, encoder: InstanceEncoder)
+        return self.propagate(
+            edge_index, xs=xs, found=found, encoder=encoder, size=size
+        )
 
     def message(
         self, xs: list[Tensor], found: Instances, encoder: InstanceEncoder
     ) -> Tensor:
-        return encoder.encode_each(xs, found.packed.unbind(1)[-len(xs) :])
+        return widen(encoder.encode_each(xs, found.packed.unbind(1)[-len(xs) :]))
 
     def message_and_aggregate(
         self,

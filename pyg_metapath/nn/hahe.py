@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 import torch
 from torch import Tensor
-from torch.nn import Linear, Module
+from torch.nn import Linear, Module, Parameter
 from torch_geometric.data import HeteroData
 
 from pyg_metapath import graph
@@ -18,6 +18,7 @@ from pyg_metapath.metapath import MetaPath, MetaPathLike, distinct_paths
 from pyg_metapath.nn.features import Features
 from pyg_metapath.nn.hahe_conv import HAHEConv, NeighborAttention, check_returning
 from pyg_metapath.nn.loss import classification_loss
+from pyg_metapath.nn.parallel import using_all
 from pyg_metapath.nn.preference import PathPreference
 from pyg_metapath.nn.structure import StructuralFeatures
 from pyg_metapath.path_dict import PathDict, positions_of
@@ -120,6 +121,11 @@ class HAHE(Module):
     def metapaths(self) -> tuple[MetaPath, ...]:
         return self.conv.metapaths
 
+    def idle_parameters(self) -> Iterator[Parameter]:
+        r"""Yields the parameters that take no part in the present phase."""
+        if self.pretraining and self.preference is not None:
+            yield from self.preference.parameters()
+
     def reset_parameters(self) -> None:
         for module in (self.conv, self.preference, self.classifier):
             if module is not None:
@@ -158,7 +164,7 @@ class HAHE(Module):
         self, x_dict: Mapping[str, Tensor], instances: Mapping[MetaPath, Instances]
     ) -> Tensor:
         r"""Returns the layer's :math:`h_i^\pi`, with the paths along dimension 1."""
-        return self.conv(self._inputs(x_dict), instances)
+        return using_all(self, self.conv(self._inputs(x_dict), instances))
 
     def pool(self, paths: Tensor, nodes: Tensor) -> tuple[Tensor, Tensor]:
         r"""Returns :math:`h_i` and each path's share in it, given :math:`h_i^\pi` and

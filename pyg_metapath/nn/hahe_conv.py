@@ -17,11 +17,12 @@ from pyg_metapath.metapath import (
     common_root_type,
     distinct_paths,
 )
-from pyg_metapath.nn.compact import compact
+from pyg_metapath.nn.compact import can_compact, compact
 from pyg_metapath.nn.dropout import dropout
 from pyg_metapath.nn.lookup import features_of, instances_of
 from pyg_metapath.nn.module_list import ListOf
 from pyg_metapath.nn.neighborhood import Neighborhood
+from pyg_metapath.nn.precision import widen
 from pyg_metapath.nn.structure import StructuralFeatures
 from pyg_metapath.path_dict import PathDict
 
@@ -110,19 +111,20 @@ class HAHEConv(MessagePassing):
             found = instances_of(instances, path)
             edges = Neighborhood.of(found)
             z, edges = self._project(branch, x_dict, found, edges)
+            z = widen(z)
             z_root = z.index_select(0, edges.roots)
             edge_index = torch.stack([edges.source, edges.target])
-            size = len(z), len(z_root)
-            if z.is_cpu and z.dtype == torch.float32:  # Selects the fused route.
+            size = z.size(0), z_root.size(0)
+            if can_compact(z) and z.dtype == torch.float32:  # Selects the fused route.
                 edge_index = EdgeIndex(edge_index, sparse_size=size, sort_order="col")
             # propagate_type: (z: tuple[Tensor, Tensor], edges: Neighborhood)
             heard = self.propagate(edge_index, z=(z, z_root), edges=edges, size=size)
-            both = torch.cat([heard.tanh(), z_root], dim=1)
+            both = torch.cat([heard.tanh(), z_root], dim=1).to(branch.lin_out.weight)
             out.append(branch.lin_out(dropout(both, self.dropout, self.training)))
         return torch.stack(out, dim=1)
 
     def message(self, z_i: Tensor, z_j: Tensor, edges: Neighborhood) -> Tensor:
-        return edges.weights(z_i, z_j).unsqueeze(1).to(z_j.dtype) * z_j
+        return edges.weights(z_i, z_j).unsqueeze(1) * z_j
 
     def message_and_aggregate(
         self, edge_index: Tensor, z: tuple[Tensor, Tensor], edges: Neighborhood
@@ -161,14 +163,19 @@ class HAHEConv(MessagePassing):
         edges: Neighborhood,
     ) -> tuple[Tensor, Neighborhood]:
         """Returns z for the nodes in use, and the edges with their rows in it."""
-        size = found.num_nodes[0]
-        if edges.source.is_cpu:
+        size = found.column_size(0)
+        if can_compact(edges.source):
             nodes, source = compact(edges.source, size)
             edges = edges._replace(source=source)
         else:
             nodes = torch.arange(size, device=edges.source.device)
         terms = []
         if branch.structure is not None:
+            if found.restricted:
+                raise ValueError(
+                    "Structural features count walks in the whole graph, so they would "
+                    "show what times or excluded links hide; use structure=None"
+                )
             terms.append(branch.structure(found.graph_ids(nodes)))
         if branch.lin_in is not None:
             x = features_of(x_dict, self.root_type, size, branch.lin_in.in_features)

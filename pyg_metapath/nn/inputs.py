@@ -93,7 +93,7 @@ class _Embedding(Module):
     def forward(self, found: Instances, position: int) -> Tensor:
         if found.n_id is not None:
             return look_up(self.weight, found.n_id[position])
-        return extend(self.weight, found.num_nodes[position])
+        return extend(self.weight, found.column_size(position))
 
 
 def extend(table: Tensor, num_nodes: int) -> Tensor:

@@ -3,13 +3,15 @@
 from typing import Any, NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 from torch_geometric.utils import softmax
 
 from pyg_metapath import _C
 from pyg_metapath.instances import Instances
-from pyg_metapath.sampler.threads import usable_threads
+from pyg_metapath.nn.precision import widen
+from pyg_metapath.threads import usable_threads
 
 _EPSILON = 1e-16  # Added to squared lengths, to bound the gradients.
 
@@ -28,6 +30,8 @@ class Neighborhood(NamedTuple):
 
     @classmethod
     def of(cls, found: Instances) -> "Neighborhood":
+        if torch.compiler.is_compiling():
+            return cls._padded(found)
         ends, device = found.packed[:, -1], found.ptr.device
         size = found.num_instances + found.num_roots
         ptr = found.ptr + torch.arange(found.num_roots + 1, device=device)
@@ -40,6 +44,19 @@ class Neighborhood(NamedTuple):
         kept = node != node.index_select(0, ptr[:-1]).index_select(0, target)
         return cls(source, target, ptr, kept.index_fill_(0, ptr[:-1], True))
 
+    @classmethod
+    def _padded(cls, found: Instances) -> "Neighborhood":
+        """Gives each root K + 1 edges, so that no shape depends on the sample."""
+        roots, ends = found.roots.unsqueeze(1), found.index[:, :, -1]
+        source = torch.cat([roots, ends.where(ends >= 0, roots)], dim=1)
+        node = found.graph_ids(source.view(-1)).view_as(source)
+        kept = F.pad(node[:, 1:] != node[:, :1], (1, 0), value=True)
+        rank = torch.arange(found.num_roots + 1, device=source.device)
+        target = rank[:-1].unsqueeze(1).expand_as(source)
+        return cls(
+            source.view(-1), target.flatten(), rank * source.size(1), kept.view(-1)
+        )
+
     @property
     def roots(self) -> Tensor:
         return self.source.index_select(0, self.ptr[:-1])
@@ -47,7 +64,7 @@ class Neighborhood(NamedTuple):
     def weights(self, root: Tensor, node: Tensor) -> Tensor:
         """Returns Eq. 1, given the rows at the two ends of each edge."""
         scores = cosine(root, node).masked_fill(~self.kept, -torch.inf)
-        return softmax(scores, self.target, num_nodes=len(self.ptr) - 1)
+        return softmax(scores, self.target, num_nodes=self.ptr.size(0) - 1)
 
     def attend(self, nodes: Tensor, roots: Tensor) -> Tensor:
         """Sums `weights` times `nodes[source]` for each root, in one compiled pass.
@@ -58,8 +75,7 @@ class Neighborhood(NamedTuple):
 def cosine(a: Tensor, b: Tensor) -> Tensor:
     """Compares along the last dimension, in at least single precision. A zero vector
     has cosine zero, and no gradient."""
-    dtype = torch.promote_types(a.dtype, torch.float32)
-    wide_a, wide_b = a.to(dtype), b.to(dtype)
+    wide_a, wide_b = widen(a), widen(b)
     product = (wide_a * wide_b).sum(dim=-1)
     return (product * _inverse_length(wide_a) * _inverse_length(wide_b)).to(a.dtype)
 

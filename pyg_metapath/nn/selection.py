@@ -5,13 +5,16 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Linear, Module
 
+from pyg_metapath.nn.parallel import is_parallel, mean_over_ranks
+
 
 class PathSelection(Module):
     r"""Gives each metapath one weight, shared by all roots.
 
     In training the weights are the batch's mean attention, and :attr:`weight`
     keeps their running mean. Evaluation uses :attr:`weight` alone, so that a
-    prediction does not depend on its batch.
+    prediction does not depend on its batch. Within
+    :class:`~torch.nn.parallel.DistributedDataParallel`, the batch is that of all ranks.
 
     Attributes:
         weight: The frozen weights, of shape :obj:`[num_paths]`. They sum to one.
@@ -42,14 +45,17 @@ class PathSelection(Module):
         """
         for_root, for_path = (self.att.weight @ self.lin.weight).view(2, -1)
         energy = (root.tanh() @ for_root).unsqueeze(1) + paths.tanh() @ for_path
-        return F.leaky_relu(energy).neg().softmax(dim=1)
+        return F.leaky_relu(energy).neg().softmax(dim=1, dtype=self.weight.dtype)
 
     def forward(self, root: Tensor, paths: Tensor) -> Tensor:
         r"""Returns the weights (Eq. 9), of shape :obj:`[num_paths]`."""
-        if not self.training or len(root) == 0:
+        if not self.training or (len(root) == 0 and not is_parallel()):
             return self.weight.clone()  # A later step must not alter this one's graph.
         if self.uniform:
             weight = torch.full_like(self.weight, 1 / len(self.weight))
+        elif is_parallel():
+            weight, has_roots = mean_over_ranks(self.attention(root, paths))
+            weight = weight.where(has_roots, self.weight)
         else:
             weight = self.attention(root, paths).mean(dim=0)
         self.weight.lerp_(weight.detach().to(self.weight.dtype), self.momentum)

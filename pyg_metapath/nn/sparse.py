@@ -1,48 +1,19 @@
 """Products of a constant sparse matrix with a dense one."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from scipy.sparse import csr_array
 from torch import Tensor
 from torch.nn import Module
 
-from pyg_metapath.nn.compact import compact
+from pyg_metapath.nn.compact import can_compact, compact
+from pyg_metapath.rows import CsrRows
 
 # With fewer entries than this share, as in a bag of words, skipping the zeros beats
 # a dense product. Tuned with benchmarks/accuracy.py.
 _MAX_DENSITY = 1 / 32
-
-
-class CsrRows(NamedTuple):
-    """A matrix in CSR form. `rows @ x` has a gradient for `x`."""
-
-    ptr: Tensor
-    col: Tensor
-    value: Tensor
-
-    def __matmul__(self, x: Tensor) -> Tensor:
-        return F.embedding_bag(
-            self.col,
-            x.contiguous(),
-            self.ptr,
-            mode="sum",
-            per_sample_weights=self.value,
-            include_last_offset=True,
-        )
-
-    def lengths(self, rows: Tensor) -> Tensor:
-        return self.ptr.index_select(0, rows + 1) - self.ptr.index_select(0, rows)
-
-    def select(self, rows: Tensor) -> "CsrRows":
-        length = self.lengths(rows).long()
-        ptr = F.pad(length.cumsum(0), (1, 0))
-        entry = (self.ptr.index_select(0, rows) - ptr[:-1]).repeat_interleave(length)
-        entry += torch.arange(len(entry))
-        col = self.col.index_select(0, entry).long()
-        return CsrRows(ptr, col, self.value.index_select(0, entry))
 
 
 def sparse_if_faster(x: Tensor) -> Tensor | CsrRows:
@@ -94,7 +65,7 @@ class SparseMatrix(Module):
         those columns; or `None` if the whole product is about as cheap."""
         whole = self.rows()
         # The backward pass of a submatrix has to sort its entries.
-        if not rows.is_cpu or 4 * whole.lengths(rows).sum() >= self.num_entries:
+        if not can_compact(rows) or 4 * whole.lengths(rows).sum() >= self.num_entries:
             return None
         part = whole.select(rows)
         used, col = compact(part.col, self.num_cols)

@@ -12,7 +12,7 @@ from pyg_metapath.metapath import MetaPath
 from pyg_metapath.nn.module_list import ListOf
 from pyg_metapath.nn.sparse import SparseMatrix
 from pyg_metapath.sampler.factors import Factors
-from pyg_metapath.sampler.threads import usable_threads
+from pyg_metapath.threads import usable_threads
 
 _MAX_EXACT_WORK = 2e10  # Multiplications: a few seconds.
 _NUM_PROBES = 512

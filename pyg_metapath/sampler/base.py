@@ -3,15 +3,19 @@
 import hashlib
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
+from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from pyg_metapath import _C, graph
 from pyg_metapath.checks import NodeIds, as_id_vector, check_int, check_seed, draw_seed
 from pyg_metapath.graph import EdgeType
+from pyg_metapath.index.csr import Csr
 from pyg_metapath.instance_dict import InstanceDict
 from pyg_metapath.instances import Instances
 from pyg_metapath.metapath import (
@@ -21,7 +25,10 @@ from pyg_metapath.metapath import (
     list_metapaths,
 )
 from pyg_metapath.path_dict import make_aliases
-from pyg_metapath.sampler.threads import usable_threads
+from pyg_metapath.sampler.conditions import Links, Scope
+from pyg_metapath.threads import usable_threads
+
+T = TypeVar("T")
 
 
 class Sampler(ABC):
@@ -45,7 +52,7 @@ class Sampler(ABC):
         self.num_nodes = {t: graph.count_nodes(data, t) for t in types}
         self.num_threads = optional_count("num_threads", num_threads)
         self._aliases = make_aliases(given, resolved)
-        self._pad_to = optional_count("pad_to", pad_to)
+        self.pad_to = optional_count("pad_to", pad_to)
         self._max_bytes = check_int("max_bytes", max_bytes, 1)
 
     @abstractmethod
@@ -55,13 +62,21 @@ class Sampler(ABC):
     @abstractmethod
     def _make_plan(self) -> _C.InstancePlan | _C.EndPlan: ...
 
+    @abstractmethod
+    def _indexes(self) -> Iterable[Csr]: ...
+
+    @abstractmethod
+    def _conditions(
+        self, roots: NDArray[Any], input_time: Any, exclude: Any, scope: Scope
+    ) -> _C.Conditions | None: ...
+
     def _output_spec(self, max_rows: int, edge_ids: bool) -> _C.OutputSpec:
         number = {node_type: i for i, node_type in enumerate(self.num_nodes)}
         return _C.OutputSpec(
             paths=[[number[t] for t in self._columns(p)] for p in self.metapaths],
             num_nodes=list(self.num_nodes.values()),
-            max_instances=min(max_rows, self._pad_to or _C.UNBOUNDED),
-            min_slots=self._pad_to or 0,
+            max_instances=min(max_rows, self.pad_to or _C.UNBOUNDED),
+            min_slots=self.pad_to or 0,
             edge_ids=edge_ids,
             max_bytes=self._max_bytes,
         )
@@ -73,6 +88,9 @@ class Sampler(ABC):
         *,
         padded: bool = True,
         relabel: bool = False,
+        input_time: NodeIds | None = None,
+        exclude: Links | None = None,
+        exclude_scope: Scope = "pair",
     ) -> InstanceDict:
         r"""Draws the rows of each metapath for :obj:`roots`.
 
@@ -85,15 +103,23 @@ class Sampler(ABC):
                 :attr:`Instances.packed`. The other is built on first use.
             relabel: Whether to number the sampled nodes of each type from zero,
                 roots first. :attr:`Instances.n_id` then maps back.
+            input_time: The time of each root, if the sampler has a :obj:`time_attr`.
+                Defaults to the root's own.
+            exclude: Links that no instance may cross, as an edge type and an index
+                of shape :obj:`[2, num_roots]`, or :obj:`[2, num_roots, m]` for
+                several each. They use up none of λ.
+            exclude_scope: :obj:`"pair"` hides from a root its own links, and
+                :obj:`"batch"` all of them, of which there may be any number.
 
         Returns:
             The instances of each metapath, in the order given, on the CPU.
         """
         ids = as_id_vector("'roots'", roots)
+        conditions = self._conditions(ids, input_time, exclude, exclude_scope)
         seed = draw_seed() if seed is None else check_seed(seed)
         try:
             root_ids, paths, n_ids = self._plan.sample(
-                ids, seed, padded, relabel, usable_threads(self.num_threads)
+                ids, conditions, seed, padded, relabel, usable_threads(self.num_threads)
             )
         except IndexError as error:
             raise IndexError(
@@ -126,9 +152,23 @@ class Sampler(ABC):
                 types,
                 tuple(sizes[t] for t in types),
                 tuple(n_id[t] for t in types) if relabel else None,
-                self._max_bytes,
+                fixed_size=self.pad_to is not None,
+                restricted=conditions is not None,
+                _max_bytes=self._max_bytes,
             )
         return found
+
+    @abstractmethod
+    def root_times(
+        self, roots: NDArray[Any], input_time: Any
+    ) -> NDArray[np.int64] | None:
+        r"""Returns the time of each root, or :obj:`None` without a :obj:`time_attr`."""
+
+    def share_memory_(self) -> None:
+        r"""Lets spawned processes use the index without a copy. Loaders call it."""
+        for csr in self._indexes():
+            csr.share_memory_()
+        self._plan = self._make_plan()
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "_plan"}
@@ -140,6 +180,22 @@ class Sampler(ABC):
     def __repr__(self) -> str:
         name = type(self).__name__
         return f"{name}('{self.root_type}', {len(self.metapaths)} metapaths)"
+
+
+def in_parts(work: Callable[[Tensor], T], roots: Tensor, size: int) -> Iterator[T]:
+    """Yields `work` of `size` roots at a time, or of fewer where they would pass a
+    sampler's `max_bytes` together."""
+    parts = [*roots.split(size)][::-1]
+    while parts:
+        part = parts.pop()
+        try:
+            done = work(part)
+        except MemoryError:
+            if len(part) <= 1:
+                raise
+            parts += part.tensor_split(2)[::-1]
+        else:
+            yield done
 
 
 def optional_count(name: str, value: int | None) -> int | None:

@@ -1,16 +1,20 @@
 """Draws the neighbours that HAHE attends to."""
 
 from collections.abc import Iterable
+from typing import Any
 
+from numpy.typing import NDArray
 from torch_geometric.data import HeteroData
 
 from pyg_metapath import _C
+from pyg_metapath.index.csr import Csr
 from pyg_metapath.instance_dict import once_per_tensor
 from pyg_metapath.instances import DEFAULT_MAX_BYTES
 from pyg_metapath.metapath import MetaPath, MetaPathLike
 from pyg_metapath.sampler.base import Sampler, check_bound, stream_key
+from pyg_metapath.sampler.conditions import Scope
 from pyg_metapath.sampler.factors import Factors, pattern
-from pyg_metapath.sampler.threads import usable_threads
+from pyg_metapath.threads import usable_threads
 
 
 class EndNodeSampler(Sampler):
@@ -59,6 +63,9 @@ class EndNodeSampler(Sampler):
         }
         self._plan = self._make_plan()
 
+    def root_times(self, roots: NDArray[Any], input_time: Any) -> None:
+        self._conditions(roots, input_time, None, "pair")
+
     def _columns(self, path: MetaPath) -> tuple[str, ...]:
         return path.node_types[0], path.node_types[-1]
 
@@ -67,3 +74,15 @@ class EndNodeSampler(Sampler):
         for path, links in self._links.items():
             plan.add_chain(links, stream_key(path.edge_types))
         return plan
+
+    def _indexes(self) -> list[Csr]:
+        return [csr for links in self._links.values() for link in links for csr in link]
+
+    def _conditions(
+        self, roots: NDArray[Any], input_time: Any, exclude: Any, scope: Scope
+    ) -> None:
+        if input_time is not None or exclude is not None:
+            raise ValueError(
+                "Distinct end nodes are drawn from the whole graph; 'input_time' and "
+                "'exclude' need a MetaPathSampler"
+            )

@@ -8,8 +8,8 @@ from torch_geometric.data import HeteroData
 
 from pyg_metapath import graph
 from pyg_metapath.graph import EdgeType
+from pyg_metapath.index.csr import Csr, build_csr
 from pyg_metapath.metapath import MetaPath
-from pyg_metapath.sampler.csr import Csr, build_csr
 
 # Stored edge types, each with whether it is walked backwards.
 _Route = tuple[tuple[EdgeType, bool], ...]

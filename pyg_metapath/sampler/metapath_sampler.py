@@ -1,19 +1,38 @@
 """Draws the instances that GraphMSE encodes."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, Literal
 
+import numpy as np
+import torch
+from numpy.typing import NDArray
 from torch_geometric.data import HeteroData
 
-from pyg_metapath import _C
-from pyg_metapath.instances import DEFAULT_MAX_BYTES
-from pyg_metapath.metapath import (
-    MetaPath,
-    MetaPathLike,
+from pyg_metapath import _C, graph
+from pyg_metapath.checks import (
+    NodeIds,
+    as_times,
+    check_choice,
+    check_int,
+    check_range,
+    select_nodes,
 )
-from pyg_metapath.sampler.base import Sampler, optional_count
-from pyg_metapath.sampler.csr import build_csr
-from pyg_metapath.sampler.prefix_tree import NumNeighbors, build_prefix_tree
-from pyg_metapath.sampler.threads import usable_threads
+from pyg_metapath.files import FilePath
+from pyg_metapath.graph import EdgeType
+from pyg_metapath.index import GraphIndex
+from pyg_metapath.index.contents import Contents
+from pyg_metapath.index.csr import Csr
+from pyg_metapath.instances import DEFAULT_MAX_BYTES
+from pyg_metapath.metapath import MetaPath, MetaPathLike
+from pyg_metapath.path_dict import PathDict
+from pyg_metapath.sampler.base import Sampler, optional_count, stream_key
+from pyg_metapath.sampler.conditions import Scope, crossings, read_links
+from pyg_metapath.sampler.estimate import Estimate, mean_instances
+from pyg_metapath.sampler.prefix_tree import Hop, NumNeighbors, build_prefix_tree
+from pyg_metapath.threads import usable_threads
 
 
 class MetaPathSampler(Sampler):
@@ -41,6 +60,14 @@ class MetaPathSampler(Sampler):
         edge_ids: Whether to record the edges that each instance crosses.
         max_bytes: A call that needs more memory, for its work and its result,
             raises :class:`MemoryError` before taking it.
+        weight_attr: Names edge weights. Each edge in turn is then drawn in
+            proportion to its weight, and one of weight zero is not eligible.
+        time_attr: Names integer times on edges, on nodes or on both. An edge is
+            eligible if neither it nor the node it leads to is later than the root.
+        time_window: If given, an edge is eligible only if the later of those two
+            times is at most this long before the root's.
+        temporal_strategy: :obj:`"uniform"`, or :obj:`"last"` for the latest edges.
+        index: A :class:`GraphIndex` of :obj:`data`, or the file that holds one.
 
     Example:
         >>> import torch
@@ -64,32 +91,133 @@ class MetaPathSampler(Sampler):
         pad_to: int | None = None,
         edge_ids: bool = False,
         max_bytes: int = DEFAULT_MAX_BYTES,
+        weight_attr: str | None = None,
+        time_attr: str | None = None,
+        time_window: int | None = None,
+        temporal_strategy: Literal["uniform", "last"] = "uniform",
+        index: GraphIndex | FilePath | None = None,
     ) -> None:
         super().__init__(data, metapaths, num_threads, pad_to, max_bytes)
         self._max_instances = optional_count("max_instances", max_instances)
-        self._edge_ids = bool(edge_ids)
+        self._contents = Contents(bool(edge_ids), weight_attr, time_attr)
+        self._window, self._latest_first = _read_time_options(
+            self._contents, time_window, temporal_strategy
+        )
         self._hops = build_prefix_tree(self.metapaths, num_neighbors, revisit)
-        self._index = {
-            hop: build_csr(data, hop, self._edge_ids, usable_threads(self.num_threads))
-            for hop in dict.fromkeys(hop.edge_type for hop in self._hops)
-        }
+        used = dict.fromkeys(hop.edge_type for hop in self._hops)
+        self._index: Mapping[EdgeType, Csr]
+        if index is None:
+            threads = usable_threads(self.num_threads)
+            self._index = self._contents.build(data, used, threads)
+        else:
+            index = index if isinstance(index, GraphIndex) else GraphIndex.open(index)
+            index.check(data, used, self._contents)
+            self._index = index
+        self._stored_types = {hop: graph.stored_type(data, hop) for hop in used}
+        self._sizes = {}  # Of all types, since a link may end off the paths.
+        for node_type in graph.node_types(data):
+            with suppress(ValueError):
+                self._sizes[node_type] = graph.count_nodes(data, node_type)
+        time = graph.read_node_times(data, self.root_type, time_attr)
+        self._root_time = None if time is None else torch.tensor(time)
         self._plan = self._make_plan()
+
+    def root_times(
+        self, roots: NDArray[Any], input_time: Any
+    ) -> NDArray[np.int64] | None:
+        name = self._contents.time_attr
+        if input_time is not None:
+            if name is None:
+                raise ValueError("'input_time' needs a 'time_attr' to compare with")
+            return as_times("'input_time'", input_time, len(roots))
+        if name is None:
+            return None
+        if self._root_time is None:
+            raise ValueError(
+                f"'{self.root_type}' nodes have no '{name}'; give the time of each "
+                f"root as 'input_time'"
+            )
+        check_range("'roots'", roots, len(self._root_time))
+        return self._root_time.numpy()[roots]
+
+    def estimate(self, roots: NodeIds | None = None) -> PathDict[Estimate]:
+        r"""Estimates what :meth:`sample` would give, in milliseconds whatever its size.
+
+        It counts every edge as eligible and equally likely, so it tends to err high.
+
+        Args:
+            roots: Ids or a mask. Defaults to all nodes of the root type.
+        """
+        ids = select_nodes("'roots'", roots, self.num_nodes[self.root_type]).numpy()
+        by_key = {hop.key: hop for hop in self._hops}
+        cap = min(self._max_instances or math.inf, self.pad_to or math.inf)
+        estimates = []
+        for path in self.metapaths:
+            prefixes = (path.edge_types[: i + 1] for i in range(len(path)))
+            hops = [self._bounded(by_key[stream_key(prefix)]) for prefix in prefixes]
+            count = round(mean_instances(hops, ids, cap) * len(ids))
+            slots = self.pad_to or min(math.prod(bound for _, bound in hops), cap)
+            row = 8 * (len(path) * (1 + self._contents.edge_ids) + 1)
+            estimates.append(Estimate(count, count * row, len(ids) * int(slots) * row))
+        return PathDict(zip(self.metapaths, estimates, strict=True), self._aliases)
 
     def _columns(self, path: MetaPath) -> tuple[str, ...]:
         return path.node_types
 
+    def _indexes(self) -> Iterable[Csr]:
+        return self._index.values()
+
+    def _bounded(self, hop: Hop) -> tuple[Csr, int]:
+        csr = self._index[hop.edge_type]
+        return csr, min(hop.num_neighbors, csr.max_degree)
+
     def _make_plan(self) -> _C.InstancePlan:
-        max_rows = self._max_instances or _C.UNBOUNDED
-        plan = _C.InstancePlan(self._output_spec(max_rows, self._edge_ids))
+        max_rows, edge_ids = (
+            self._max_instances or _C.UNBOUNDED,
+            self._contents.edge_ids,
+        )
+        plan = _C.InstancePlan(self._output_spec(max_rows, edge_ids))
         for hop in self._hops:
-            csr = self._index[hop.edge_type]
+            csr, bound = self._bounded(hop)
             plan.add_hop(
-                csr,
+                csr if edge_ids else replace(csr, edge_id=None),
                 depth=hop.depth,
-                num_neighbors=min(hop.num_neighbors, csr.max_degree),
+                num_neighbors=bound,
                 key=hop.key,
                 banned=hop.banned,
                 path=hop.path,
                 ends_path=hop.ends_path,
+                window=self._window,
+                latest_first=self._latest_first and csr.time is not None,
             )
         return plan
+
+    def _conditions(
+        self, roots: NDArray[Any], input_time: Any, exclude: Any, scope: Scope
+    ) -> _C.Conditions | None:
+        time = self.root_times(roots, input_time)
+        if time is None and exclude is None:
+            return None
+        links, crossed = np.empty((2, 0, 0), np.int64), []
+        if exclude is not None:
+            link_type, links = read_links(exclude, scope, len(roots), self._sizes)
+            hops = [(h.edge_type, self._stored_types[h.edge_type]) for h in self._hops]
+            crossed = crossings(link_type, hops)
+        return _C.Conditions(
+            np.empty(0, np.int64) if time is None else time, links, crossed
+        )
+
+
+def _read_time_options(
+    contents: Contents, window: int | None, strategy: str
+) -> tuple[int, bool]:
+    """Returns the window and `latest_first` of csrc/plan.h."""
+    check_choice("temporal_strategy", strategy, ("uniform", "last"))
+    latest_first = strategy == "last"
+    if contents.time_attr is None and (window is not None or latest_first):
+        raise ValueError("'time_window' and 'temporal_strategy' need a 'time_attr'")
+    if contents.weight_attr is not None and latest_first:
+        raise ValueError("temporal_strategy='last' leaves 'weight_attr' nothing to do")
+    if window is None:
+        return -1, latest_first
+    return check_int("time_window", window, 0, 2**63 - 1), latest_first

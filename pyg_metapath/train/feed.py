@@ -11,10 +11,11 @@ from torch_geometric.data import HeteroData
 
 from pyg_metapath import graph
 from pyg_metapath.instance_dict import InstanceDict
-from pyg_metapath.loader.batch import select_rows
 from pyg_metapath.nn import HAHE
 from pyg_metapath.nn.features import check_finite
+from pyg_metapath.rows import Rows
 from pyg_metapath.sampler import Sampler
+from pyg_metapath.sampler.base import in_parts
 
 T = TypeVar("T")
 
@@ -36,18 +37,17 @@ class Feed:
     ) -> None:
         self.sampler = sampler
         self.device = device
-        self._features = graph.read_features(
-            data, sampler.num_nodes if features else ()
-        )
-        for node_type, x in self._features.items():
+        x_dict = graph.read_features(data, sampler.num_nodes if features else ())
+        for node_type, x in x_dict.items():
             check_finite(node_type, x)
+        self._features = {t: Rows(x.detach()) for t, x in x_dict.items()}
 
     def load(self, roots: Tensor, seed: int) -> tuple[dict[str, Tensor], InstanceDict]:
         instances = self.sampler.sample(roots, seed, padded=False, relabel=True)
         n_id = instances.n_id
         x_dict = {
-            node_type: select_rows(x.detach(), n_id[node_type], 0).to(self.device)
-            for node_type, x in self._features.items()
+            node_type: rows.select(n_id[node_type]).to(self.device)
+            for node_type, rows in self._features.items()
         }
         return x_dict, instances.to(self.device)
 
@@ -79,14 +79,8 @@ class Feed:
                 and len(roots) * len(seeds) > 4 * _ROOTS_PER_PASS
             ):
                 stack.enter_context(model.frozen())
-            parts = [*roots.split(_ROOTS_PER_PASS)][::-1]
-            while parts:
-                part = parts.pop()
-                try:
-                    each = [method(*self.load(part, seed)) for seed in seeds]
-                except MemoryError:  # These roots pass `max_bytes` together.
-                    if len(part) <= 1:
-                        raise
-                    parts += part.tensor_split(2)[::-1]
-                else:
-                    yield each
+            yield from in_parts(
+                lambda part: [method(*self.load(part, seed)) for seed in seeds],
+                roots,
+                _ROOTS_PER_PASS,
+            )

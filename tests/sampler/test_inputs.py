@@ -8,7 +8,7 @@ from torch_geometric.transforms import ToSparseTensor
 from torch_geometric.utils import coalesce, sort_edge_index
 
 from pyg_metapath import MetaPathSampler
-from pyg_metapath.sampler.csr import build_csr
+from pyg_metapath.index.csr import build_csr
 from tests.graphs import AB, make_graph, random_multigraph
 
 PATHS = ["a-b", [AB, ("b", "rev_to", "a"), AB]]

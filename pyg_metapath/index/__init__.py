@@ -1,0 +1,3 @@
+from pyg_metapath.index.graph_index import GraphIndex
+
+__all__ = ["GraphIndex"]

@@ -1,0 +1,113 @@
+"""An index that samplers and processes share."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from torch_geometric.data import HeteroData
+
+from pyg_metapath import graph
+from pyg_metapath.enumeration import hops_from
+from pyg_metapath.files import FilePath
+from pyg_metapath.graph import EdgeType
+from pyg_metapath.index import file
+from pyg_metapath.index.contents import Contents
+from pyg_metapath.index.csr import Csr
+from pyg_metapath.metapath import MetaPath, MetaPathLike, distinct_paths
+from pyg_metapath.threads import usable_threads
+
+
+class GraphIndex(Mapping[EdgeType, Csr]):
+    r"""The index that a :class:`MetaPathSampler` would build for itself.
+
+    Give it as :obj:`index` to samplers and loaders. Each checks that it was built
+    from their graph. Processes that :meth:`open` one file share its memory.
+
+    Args:
+        data: The graph.
+        metapaths: Paths, from any types, whose relations to index. By default it
+            holds every hop that :func:`enumerate_metapaths` can take.
+        edge_ids: As for the sampler.
+        weight_attr: Likewise.
+        time_attr: Likewise.
+        num_threads: Likewise.
+    """
+
+    def __init__(
+        self,
+        data: HeteroData,
+        metapaths: Iterable[MetaPathLike] | MetaPath | None = None,
+        *,
+        edge_ids: bool = False,
+        weight_attr: str | None = None,
+        time_attr: str | None = None,
+        num_threads: int | None = None,
+    ) -> None:
+        graph.check_graph(data)
+        if metapaths is None:
+            hops = [h for t in graph.node_types(data) for h in hops_from(data, t)]
+        else:
+            hops = [h for p in distinct_paths(metapaths, data) for h in p.edge_types]
+        contents = Contents(bool(edge_ids), weight_attr, time_attr)
+        rows = contents.build(data, dict.fromkeys(hops), usable_threads(num_threads))
+        fingerprints = {hop: contents.fingerprint(data, hop) for hop in rows}
+        self._stored = file.Stored(contents, rows, fingerprints)
+        self._origin: tuple[Path, str] | None = None
+
+    def save(self, path: FilePath) -> None:
+        r"""Writes one file. An earlier one stays whole until the new one is."""
+        file.write(path, self._stored)
+
+    @classmethod
+    def open(cls, path: FilePath) -> Self:
+        r"""Maps a saved index into memory, and reads it once to check it."""
+        return cls._open(Path(path).resolve(), None)
+
+    def check(
+        self, data: HeteroData, hops: Iterable[EdgeType], wanted: Contents
+    ) -> None:
+        r"""Raises :class:`ValueError` unless it can serve a sampler of :obj:`hops`."""
+        name = f"The index '{self._origin[0]}'" if self._origin else "The index"
+        contents = self._stored.contents
+        for option, value in vars(wanted).items():
+            if value not in (built := getattr(contents, option), False):
+                raise ValueError(
+                    f"{name} was built with {option}={built!r}, but the sampler has "
+                    f"{option}={value!r}"
+                )
+        for hop in hops:
+            if hop not in self:
+                raise ValueError(f"{name} lacks {hop}; it holds {list(self)}")
+            if self._stored.fingerprints[hop] != contents.fingerprint(data, hop):
+                raise ValueError(
+                    f"{name} is from another graph: the nodes, edges, weights or times "
+                    f"of {hop} differ. Build it again"
+                )
+
+    @classmethod
+    def _open(cls, path: Path, checksum: str | None) -> Self:
+        index = cls.__new__(cls)
+        index._stored, checksum = file.read(path, checksum)
+        index._origin = path, checksum
+        return index
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        if self._origin is None:
+            return super().__reduce_ex__(protocol)
+        return self._open, self._origin
+
+    def __getitem__(self, hop: EdgeType) -> Csr:
+        return self._stored.rows[hop]
+
+    def __iter__(self) -> Iterator[EdgeType]:
+        return iter(self._stored.rows)
+
+    def __len__(self) -> int:
+        return len(self._stored.rows)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(a.nbytes for csr in self.values() for a in csr.arrays.values())
+
+    def __repr__(self) -> str:
+        return f"GraphIndex({len(self)} relations, {self.nbytes:,} bytes)"

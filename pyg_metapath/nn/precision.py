@@ -1,0 +1,9 @@
+"""Keeps sums accurate under autocast."""
+
+import torch
+from torch import Tensor
+
+
+def widen(x: Tensor) -> Tensor:
+    """Returns `x` in at least single precision. In bfloat16, 256 + 1 is 256."""
+    return x.to(torch.promote_types(x.dtype, torch.float32))

@@ -1,0 +1,43 @@
+"""The processes that work on one job."""
+
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+import torch.distributed as dist
+from torch import Tensor
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Ranks:
+    """By default one process, which never communicates. With more, all of them must
+    call `agree` and `gather` in the same order."""
+
+    rank: int = 0
+    size: int = 1
+
+    @classmethod
+    def current(cls) -> Self:
+        """Those of torch's default process group, if there is one."""
+        if dist.is_available() and dist.is_initialized():
+            return cls(dist.get_rank(), dist.get_world_size())
+        return cls()
+
+    def share(self, items: Tensor) -> Tensor:
+        """Returns this rank's part. The parts are consecutive, and may be empty."""
+        return items.tensor_split(self.size)[self.rank]
+
+    def agree(self, value: T) -> T:
+        """Returns the first rank's value."""
+        box = [value]
+        if self.size > 1:
+            dist.broadcast_object_list(box)
+        return box[0]
+
+    def gather(self, value: T) -> list[T]:
+        """Returns the value of each rank."""
+        values: list[Any] = [value] * self.size
+        if self.size > 1:
+            dist.all_gather_object(values, value)
+        return values

@@ -1,0 +1,103 @@
+"""Gathers rows of node attributes, however those are stored."""
+
+import mmap
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch_geometric.loader.utils import index_select
+
+from pyg_metapath.checks import as_tensor
+
+
+class CsrRows(NamedTuple):
+    """A matrix in CSR form. `rows @ x` has a gradient for `x`."""
+
+    ptr: Tensor
+    col: Tensor
+    value: Tensor
+
+    def __matmul__(self, x: Tensor) -> Tensor:
+        return F.embedding_bag(
+            self.col,
+            x.contiguous(),
+            self.ptr,
+            mode="sum",
+            per_sample_weights=self.value,
+            include_last_offset=True,
+        )
+
+    def lengths(self, rows: Tensor) -> Tensor:
+        return self.ptr.index_select(0, rows + 1) - self.ptr.index_select(0, rows)
+
+    def select(self, rows: Tensor) -> "CsrRows":
+        length = self.lengths(rows).long()
+        ptr = F.pad(length.cumsum(0), (1, 0))
+        entry = (self.ptr.index_select(0, rows) - ptr[:-1]).repeat_interleave(length)
+        entry += torch.arange(len(entry))
+        col = self.col.index_select(0, entry).long()
+        return CsrRows(ptr, col, self.value.index_select(0, entry))
+
+
+class Rows:
+    """An attribute, readied so that a gather costs only the rows that it takes, and
+    so that spawned workers share its memory."""
+
+    def __init__(self, value: Any, dim: int = 0) -> None:
+        self._dim = dim
+        self._file = _mapped_file(value)
+        if isinstance(value, np.ndarray) and value.dtype.kind in "bif":
+            value = as_tensor(value)
+        if isinstance(value, Tensor) and value.layout != torch.strided:
+            self._width = value.size(-1)
+            value = _compress(value) if dim == 0 else value.to_sparse_coo()
+        self._value = value
+
+    def select(self, n_id: Tensor) -> Any:
+        value = self._value
+        if isinstance(value, CsrRows):
+            ptr, col, values = value.select(n_id)
+            index = torch.stack([torch.repeat_interleave(ptr.diff()), col])
+            shape = len(n_id), self._width
+            return torch.sparse_coo_tensor(index, values, shape, check_invariants=False)
+        if isinstance(value, list | tuple):
+            return [value[i] for i in n_id.tolist()]
+        if isinstance(value, np.ndarray) and value.dtype.kind not in "uc":
+            return value[n_id.numpy()]
+        if isinstance(value, Tensor):
+            n_id = n_id.to(value.device)
+            if value.is_sparse:
+                return value.index_select(self._dim, n_id)
+        return index_select(value, n_id, self._dim)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        if self._file is None:
+            return super().__reduce_ex__(protocol)
+        return _map_again, (self._file, self._dim)
+
+
+def _compress(matrix: Tensor) -> CsrRows | Tensor:
+    if matrix.dim() != 2 or matrix.dense_dim() != 0 or not matrix.is_cpu:
+        return matrix.to_sparse_coo()
+    if matrix.layout == torch.sparse_csr:
+        return CsrRows(matrix.crow_indices(), matrix.col_indices(), matrix.values())
+    matrix = matrix.to_sparse_coo().coalesce()
+    row, col = matrix.indices()
+    ptr = torch.searchsorted(row, torch.arange(len(matrix) + 1))
+    return CsrRows(ptr, col, matrix.values())
+
+
+def _mapped_file(value: Any) -> tuple[Any, ...] | None:
+    """Returns the arguments with which `np.memmap` gives this very array again."""
+    if not isinstance(value, np.memmap) or not isinstance(value.base, mmap.mmap):
+        return None  # A slice of a mapping has the wrong `offset`.
+    if value.filename is None or value.mode == "c":
+        return None
+    order = "C" if value.flags.c_contiguous else "F"
+    return value.filename, value.dtype, "r", value.offset, value.shape, order
+
+
+def _map_again(file: tuple[Any, ...], dim: int) -> Rows:
+    return Rows(np.memmap(*file), dim)
