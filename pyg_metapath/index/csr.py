@@ -12,6 +12,15 @@ from torch_geometric.data import HeteroData
 from pyg_metapath import _C, graph
 from pyg_metapath.graph import EdgeType
 
+_DTYPES = {
+    "rowptr": "i8",
+    "col": "i4",
+    "edge_id": "i8",
+    "time": "i8",
+    "weight": "f8",
+    "weight_sum": "f8",
+}
+
 
 @dataclass(eq=False)
 class Csr:
@@ -32,6 +41,20 @@ class Csr:
     @property
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {k: v for k, v in vars(self).items() if isinstance(v, np.ndarray)}
+
+    def is_sound(self, num_rows: int, num_cols: int) -> bool:
+        """Tells whether the extension can read it without leaving its arrays."""
+        ptr, size = self.rowptr, len(self.col)
+        return bool(
+            all(a.dtype == _DTYPES[name] for name, a in self.arrays.items())
+            and all(a.shape == (size,) for a in self.arrays.values() if a is not ptr)
+            and (self.weight is None) == (self.weight_sum is None)
+            and ptr.shape == (num_rows + 1,)
+            and (ptr[0], ptr[-1]) == (0, size)
+            and (ptr[1:] >= ptr[:-1]).all()
+            and np.diff(ptr).max(initial=0) == self.max_degree < _C.UNBOUNDED
+            and (size == 0 or 0 <= self.col.min() <= self.col.max() < num_cols)
+        )
 
     def share_memory_(self) -> None:
         """Moves the arrays to where spawned workers can use them without a copy."""

@@ -83,4 +83,4 @@ def read(path: Path, known_checksum: str | None) -> tuple[Stored, str]:
 def _checksum(header: str, arrays: dict[str, NDArray[Any]]) -> str:
     names = sorted(arrays)
     text = header + repr([(name, arrays[name].dtype.str) for name in names])
-    return digest([np.frombuffer(text.encode(), np.uint8), *map(arrays.get, names)])
+    return digest([np.frombuffer(text.encode(), np.uint8), *(arrays[n] for n in names)])

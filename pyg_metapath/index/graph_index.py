@@ -70,7 +70,7 @@ class GraphIndex(Mapping[EdgeType, Csr]):
         name = f"The index '{self._origin[0]}'" if self._origin else "The index"
         contents = self._stored.contents
         for option, value in vars(wanted).items():
-            if value not in (built := getattr(contents, option), False):
+            if value != (built := getattr(contents, option)) and value is not False:
                 raise ValueError(
                     f"{name} was built with {option}={built!r}, but the sampler has "
                     f"{option}={value!r}"
@@ -83,6 +83,13 @@ class GraphIndex(Mapping[EdgeType, Csr]):
                     f"{name} is from another graph: the nodes, edges, weights or times "
                     f"of {hop} differ. Build it again"
                 )
+            csr, sizes = self[hop], (graph.count_nodes(data, t) for t in hop[::2])
+            if self._origin and not (
+                csr.is_sound(*sizes)
+                and (csr.edge_id is not None) == contents.edge_ids
+                and (csr.time is None or contents.time_attr is not None)
+            ):
+                raise ValueError(f"{name} is malformed at {hop}")
 
     @classmethod
     def _open(cls, path: Path, checksum: str | None) -> Self:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
@@ -22,7 +22,7 @@ from pyg_metapath.metapath import MetaPath, MetaPathLike
 from pyg_metapath.sampler import EndNodeSampler, MetaPathSampler, Sampler
 from pyg_metapath.sampler.prefix_tree import NumNeighbors
 
-InputNodes = str | tuple[str, NodeIds | None] | TensorAttr | NodeIds | None
+InputNodes: TypeAlias = str | tuple[str, NodeIds | None] | TensorAttr | NodeIds | None
 
 
 class MetaPathLoader(Loader):

@@ -1,7 +1,7 @@
 """Where a loader finds the graph, and the attributes of the nodes it samples."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from torch import Tensor
@@ -20,7 +20,7 @@ from pyg_metapath.edges import Edges, decompress
 from pyg_metapath.loader.batch import MetaPathBatch
 from pyg_metapath.rows import Rows
 
-Graph = HeteroData | tuple[FeatureStore, GraphStore]
+Graph: TypeAlias = HeteroData | tuple[FeatureStore, GraphStore]
 
 
 def read_structure(data: Graph, attrs: Iterable[str | None]) -> HeteroData:

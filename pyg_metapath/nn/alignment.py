@@ -39,10 +39,12 @@ class SemanticAlignment(Module):
         own = logits.diagonal(dim1=2, dim2=3)
         target = self.present.to(own.dtype).expand_as(own)
         loss = F.binary_cross_entropy_with_logits(own, target, reduction="sum")
-        shifts = torch.arange(1, num_types, device=paths.device).view(-1, 1)
-        if self.training and num_types > 1:  # A rotation leaves no block in its place.
-            shifts = torch.randint(1, num_types, (1, 1), device=paths.device)
-        judge = torch.arange(num_types, device=paths.device)
-        others = logits[:, :, (judge - shifts) % num_types, judge]
-        loss = loss + F.softplus(others).sum() / max(len(shifts), 1)
+        blocks = torch.arange(num_types, device=paths.device)
+        shifts = blocks[1:]  # A rotation leaves no block in its place.
+        if self.training and num_types > 1:
+            shifts = torch.randint(1, num_types, (1,), device=paths.device)
+        for shift in shifts.unbind():
+            rotated = logits.index_select(2, (blocks - shift) % num_types)
+            others = rotated.diagonal(dim1=2, dim2=3)
+            loss = loss + F.softplus(others).sum() / len(shifts)
         return loss / max(own.numel(), 1)

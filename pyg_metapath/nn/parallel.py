@@ -66,6 +66,8 @@ class LossOf(Module):
     def __init__(self, model: Module) -> None:
         super().__init__()
         self.model: Any = model
+        # They are equal on all ranks already, and HAHE's hold the graph.
+        self._ddp_params_and_buffers_to_ignore = [n for n, _ in self.named_buffers()]
 
     def forward(self, *args: Any, **kwargs: Any) -> Tensor:
         return self.model.loss(*args, **kwargs)

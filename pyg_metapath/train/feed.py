@@ -13,6 +13,7 @@ from pyg_metapath import graph
 from pyg_metapath.instance_dict import InstanceDict
 from pyg_metapath.nn import HAHE
 from pyg_metapath.nn.features import check_finite
+from pyg_metapath.ranks import Ranks
 from pyg_metapath.rows import Rows
 from pyg_metapath.sampler import Sampler
 from pyg_metapath.sampler.base import in_parts
@@ -30,6 +31,9 @@ class Feed:
         sampler: A sampler for it.
         device: Where the batches go.
         features: Whether the model reads node features.
+
+    Attributes:
+        ranks: The processes that divide the roots of :meth:`evaluate`.
     """
 
     def __init__(
@@ -37,6 +41,7 @@ class Feed:
     ) -> None:
         self.sampler = sampler
         self.device = device
+        self.ranks = Ranks()
         x_dict = graph.read_features(data, sampler.num_nodes if features else ())
         for node_type, x in x_dict.items():
             check_finite(node_type, x)
@@ -60,8 +65,9 @@ class Feed:
     ) -> Tensor:
         """Returns, on the CPU, each root's row from `model` or one of its methods,
         averaged over `seeds`."""
-        outputs = self.outputs(model, roots, seeds, method or model)
-        return torch.cat([torch.stack(each).mean(dim=0).cpu() for each in outputs])
+        outputs = self.outputs(model, self.ranks.share(roots), seeds, method or model)
+        own = torch.cat([torch.stack(each).mean(dim=0).cpu() for each in outputs])
+        return own if self.ranks.size == 1 else torch.cat(self.ranks.gather(own))
 
     @torch.no_grad()
     def outputs(

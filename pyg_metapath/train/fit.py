@@ -1,26 +1,36 @@
 """From a labelled graph to a trained model and a ranking of metapaths."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
+from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from pyg_metapath.checks import check_choice, check_seed, draw_seed
+from pyg_metapath.files import FilePath
 from pyg_metapath.metapath import (
     MetaPath,
     MetaPathLike,
     common_root_type,
     distinct_paths,
 )
+from pyg_metapath.ranks import Ranks
 from pyg_metapath.sampler.prefix_tree import NumNeighbors
+from pyg_metapath.train.checkpoint import (
+    Checkpoint,
+    fingerprint,
+    first_difference,
+    hash_tensor,
+)
+from pyg_metapath.train.feed import Feed
 from pyg_metapath.train.graphmse_recipe import GraphMSERecipe
 from pyg_metapath.train.hahe_recipe import HAHERecipe
 from pyg_metapath.train.ranking import rank_paths
 from pyg_metapath.train.recipe import Recipe
 from pyg_metapath.train.result import FitResult
-from pyg_metapath.train.splits import make_split
+from pyg_metapath.train.runtime import choose_device, join_ranks, seeded, set_seed
+from pyg_metapath.train.splits import Split, make_split
 from pyg_metapath.train.task import Task, read_labels
 from pyg_metapath.train.trainer import Trainer
 
@@ -40,6 +50,9 @@ def fit(
     preset: str | None = None,
     device: str | torch.device = "auto",
     progress: bool = True,
+    checkpoint: FilePath | None = None,
+    checkpoint_seconds: float = 60,
+    distributed: bool = True,
     **settings: Any,
 ) -> FitResult:
     r"""Trains a classifier for the nodes of one type, and ranks the metapaths.
@@ -63,6 +76,11 @@ def fit(
         preset: :obj:`"paper"` selects the published method.
         device: Where to train. :obj:`"auto"` takes a CUDA device if there is one.
         progress: Whether to show a progress bar.
+        checkpoint: A file that keeps the state of training. If it exists, the run
+            goes on from there, to the result that it would have had.
+        checkpoint_seconds: It is written after an epoch once this time has passed.
+        distributed: Whether to train with the other ranks, if :obj:`torchrun` or a
+            process group provides any. Each must then call this with the same job.
         **settings: Changes to the preset, such as :obj:`hidden_channels`,
             :obj:`epochs` or :obj:`top_k`. docs/fit.md lists them all.
     """
@@ -70,27 +88,62 @@ def fit(
     if num_neighbors is not None:
         settings["num_neighbors"] = num_neighbors
     recipe = _RECIPES[model].make(preset, settings)
-    seed = draw_seed() if seed is None else check_seed(seed)
-    device = _choose_device(device)
+    device = choose_device(device)
+    ranks = join_ranks(device) if distributed else Ranks()
     y, labelled = read_labels(data, target)
     paths = _choose_paths(data, target, metapaths, max_hops, recipe)
-    feed = recipe.feed(data, paths, device)
+    file = (
+        None
+        if checkpoint is None
+        else Checkpoint(checkpoint, checkpoint_seconds, ranks)
+    )
+    if seed is None:
+        seed = file.saved["job"]["seed"] if file and file.saved else draw_seed()
+    seed = ranks.agree(check_seed(seed))
 
-    with _seeded(seed, device), torch.inference_mode(False), torch.enable_grad():
+    def make_feed(paths: Sequence[MetaPath]) -> Feed:
+        feed = recipe.feed(data, paths, device)
+        feed.ranks = ranks
+        return feed
+
+    def prune(keep: Iterable[MetaPathLike]) -> None:
+        trainer.feed = make_feed(net.prune(keep).metapaths)
+        trainer.rewind()
+
+    feed = make_feed(paths)
+    with seeded(seed, device), torch.inference_mode(False), torch.enable_grad():
         split = make_split(data, target, labelled, recipe.train_subset)
+        job = {"seed": seed, "number of ranks": ranks.size, "device": device.type}
+        job |= _describe_job(recipe, paths, y, split)
+        for other in ranks.gather(job):
+            if name := first_difference(job, other):
+                raise ValueError(
+                    f"The ranks differ in their {name}; give 'fit' the same job on "
+                    f"each, or distributed=False to let each run its own"
+                )
+        if file is not None:
+            file.claim(job | {"graph": fingerprint(data, paths, recipe.contents)})
+
         task = Task(y[split.train], y[split.val], recipe.balance_classes)
         seeds = [draw_seed() for _ in range(recipe.prediction_samples)]
         net = recipe.model(data, paths, task.num_classes).to(device)
         if task.prior is not None:
             net.set_bias(task.prior)
-        trainer = Trainer(net, feed, task, y, split, recipe, seeds[0], progress)
+        if ranks.rank > 0:  # Otherwise all would drop out alike.
+            set_seed(draw_seed() ^ ranks.rank, device)
+        progress = progress and ranks.rank == 0
+        trainer = Trainer(net, feed, task, y, split, recipe, seeds[0], progress, file)
+        if file is not None and file.saved:
+            if len(kept := (state := file.saved.pop("state"))["paths"]) < len(paths):
+                prune(kept)
+            trainer.load_state_dict(state)
+            del state
         trainer.run()
-        if recipe.top_k is not None and recipe.top_k < len(paths):
-            best = rank_paths(trainer, seeds)[: recipe.top_k]
-            net.prune([entry.metapath for entry in best])
-            feed = trainer.feed = recipe.feed(data, net.metapaths, device)
+        if recipe.top_k is not None and recipe.top_k < len(net.metapaths):
+            prune([e.metapath for e in rank_paths(trainer, seeds)[: recipe.top_k]])
             trainer.run()
 
+    feed = trainer.feed
     scores = {}
     for name, nodes in (("val", split.val), ("test", split.test)):
         if len(nodes) > 0:
@@ -100,19 +153,10 @@ def fit(
                 for mean in ("macro", "micro")
             }
     ranking = rank_paths(trainer, seeds)
+    feed.ranks = Ranks()  # From here on, any one rank may predict alone.
     return FitResult(
         net, ranking, split, trainer.history, scores, recipe, feed, task, seeds
     )
-
-
-def _choose_device(device: str | torch.device) -> torch.device:
-    if device == "auto":
-        device = "cuda" if torch.cuda.is_available() else "cpu"
-    if (
-        device := torch.device(device)
-    ).type == "cuda" and not torch.cuda.is_available():
-        raise ValueError(f"'device' is '{device}', but torch finds no CUDA device")
-    return device
 
 
 def _choose_paths(
@@ -139,13 +183,14 @@ def _choose_paths(
     return paths
 
 
-@contextmanager
-def _seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Seeds the generators of the CPU and of `device`, and restores them after."""
-    others = [] if device.type == "cpu" else [device]
-    with torch.random.fork_rng(others, device_type=device.type if others else "cuda"):
-        torch.default_generator.manual_seed(seed)
-        for other in others:
-            state = torch.Generator(other).manual_seed(seed).get_state()
-            torch.get_device_module(other).set_rng_state(state, other)
-        yield
+def _describe_job(
+    recipe: Recipe, paths: Sequence[MetaPath], y: Tensor, split: Split
+) -> dict[str, Any]:
+    """Names what ranks must have in common, and a run with its checkpoint."""
+    known = torch.cat([split.train, split.val])
+    return {
+        "model": type(recipe).__name__,
+        **recipe.describe(),
+        "metapaths": [path.edge_types for path in paths],
+        "labels or split": [*map(hash_tensor, [split.train, split.val, y[known]])],
+    }

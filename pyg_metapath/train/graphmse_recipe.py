@@ -1,20 +1,33 @@
 """How `fit` trains GraphMSE."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from pyg_metapath.enumeration import enumerate_metapaths
+from pyg_metapath.files import FilePath
+from pyg_metapath.index import GraphIndex
+from pyg_metapath.index.contents import Contents
 from pyg_metapath.instance_dict import InstanceDict
 from pyg_metapath.metapath import MetaPath
 from pyg_metapath.nn import GraphMSE
 from pyg_metapath.sampler import MetaPathSampler
 from pyg_metapath.train.feed import Feed
 from pyg_metapath.train.recipe import Recipe
+
+_SAMPLER_SETTINGS = (
+    "revisit",
+    "max_instances",
+    "weight_attr",
+    "time_attr",
+    "time_window",
+    "temporal_strategy",
+    "index",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +55,11 @@ class GraphMSERecipe(Recipe):
     num_neighbors: Any = 10
     revisit: bool = False
     max_instances: int | None = None
+    weight_attr: str | None = None
+    time_attr: str | None = None
+    time_window: int | None = None
+    temporal_strategy: str = "uniform"
+    index: GraphIndex | FilePath | None = None
 
     hidden_channels: int | Sequence[int] = ()
     act: Any = "relu"
@@ -54,6 +72,13 @@ class GraphMSERecipe(Recipe):
     dropout: float = 0.5
     scale_features: bool = True
 
+    def for_other_graph(self) -> Self:
+        return replace(self, index=None)
+
+    @property
+    def contents(self) -> Contents:
+        return Contents(weight_attr=self.weight_attr, time_attr=self.time_attr)
+
     def candidates(
         self, data: HeteroData, target: str, max_hops: int | None
     ) -> list[MetaPath]:
@@ -63,19 +88,15 @@ class GraphMSERecipe(Recipe):
         return paths
 
     def sampler(self, data: HeteroData, paths: Sequence[MetaPath]) -> MetaPathSampler:
+        options = {name: getattr(self, name) for name in _SAMPLER_SETTINGS}
         return MetaPathSampler(
-            data,
-            paths,
-            self.num_neighbors,
-            self.revisit,
-            max_instances=self.max_instances,
-            max_bytes=self.max_bytes,
+            data, paths, self.num_neighbors, max_bytes=self.max_bytes, **options
         )
 
     def model(
         self, data: HeteroData, paths: Sequence[MetaPath], num_classes: int
     ) -> GraphMSE:
-        options = self.model_options("revisit", "max_instances")
+        options = self.model_options(*_SAMPLER_SETTINGS)
         return GraphMSE.from_data(data, paths, num_classes, **options)
 
     def ablate(

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from pyg_metapath.checks import check_choice, check_int
+from pyg_metapath.index.contents import Contents
 from pyg_metapath.instances import DEFAULT_MAX_BYTES
 from pyg_metapath.metapath import MetaPath
 from pyg_metapath.nn import HAHE, GraphMSE
@@ -79,6 +80,22 @@ class Recipe(ABC):
         self, data: HeteroData, paths: Sequence[MetaPath], device: torch.device
     ) -> Feed:
         return Feed(data, self.sampler(data, paths), device, self.reads_features)
+
+    def describe(self) -> dict[str, str]:
+        """Returns the settings that bear on the result, alike in every process."""
+        return {
+            f"setting '{name}'": getattr(value, "__qualname__", repr(value))
+            for name, value in vars(self).items()
+            if name not in ("index", "max_bytes")
+        }
+
+    def for_other_graph(self) -> Self:
+        return self
+
+    @property
+    def contents(self) -> Contents:
+        """What the sampler reads of the graph beside its edges."""
+        return Contents()
 
     @property
     def reads_features(self) -> bool:

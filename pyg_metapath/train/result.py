@@ -99,7 +99,9 @@ class FitResult:
     ) -> tuple[Model, Feed, Tensor]:
         model, feed = self.model, self._feed
         if data is not None:
-            feed = self._recipe.feed(data, model.metapaths, feed.device)
+            feed = self._recipe.for_other_graph().feed(
+                data, model.metapaths, feed.device
+            )
             model = model.for_graph(data) if isinstance(model, HAHE) else model
         num_nodes = feed.sampler.num_nodes[feed.sampler.root_type]
         nodes = strip_type("'nodes'", nodes, feed.sampler.root_type)

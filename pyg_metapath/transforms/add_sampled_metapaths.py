@@ -128,7 +128,7 @@ class AddSampledMetaPaths(BaseTransform):
 
 class _Merged(NamedTuple):
     key: NDArray[np.int64]  # The first node times 2^32, plus the last.
-    weight: NDArray[np.floating] | None
+    weight: NDArray[Any] | None
 
 
 def _weigh(found: Instances, weights: list[Any]) -> NDArray[np.float64]:

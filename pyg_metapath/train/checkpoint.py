@@ -1,0 +1,88 @@
+"""Lets a killed run of `fit` go on from where it was."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch_geometric.data import HeteroData
+
+from pyg_metapath import graph
+from pyg_metapath.files import FilePath, check_format, digest, replacing
+from pyg_metapath.index.contents import Contents
+from pyg_metapath.metapath import MetaPath, node_types_of
+from pyg_metapath.ranks import Ranks
+
+_FORMAT, _VERSION = "pyg_metapath checkpoint", 1
+
+
+class Checkpoint:
+    """One file, which only the first rank touches. All ranks must make each call.
+
+    Attributes:
+        saved: The `job` and the `state` that the file held at first, if it existed.
+    """
+
+    def __init__(self, path: FilePath, interval: float, ranks: Ranks) -> None:
+        self._path, self._interval, self._ranks = Path(path), interval, ranks
+        self._job: Mapping[str, Any] = {}
+        self._last = time.monotonic()
+        self.saved = ranks.agree(_read(self._path) if ranks.rank == 0 else None)
+
+    def claim(self, job: Mapping[str, Any]) -> None:
+        """Refuses a file from another job, and so never overwrites one."""
+        self._job = job
+        if self.saved and (name := first_difference(self.saved["job"], job)):
+            raise ValueError(
+                f"The checkpoint '{self._path}' is from a run that differs in its "
+                f"{name}; choose another file, or delete it to start afresh"
+            )
+
+    def save(self, state: Callable[[], Any], now: bool) -> None:
+        """Unless `now`, it does nothing before the interval has passed."""
+        if not self._ranks.agree(
+            now or time.monotonic() - self._last >= self._interval
+        ):
+            return
+        header = {"format": _FORMAT, "version": _VERSION}
+        contents = header | {"job": self._job, "state": state()}
+        if self._ranks.rank == 0:
+            with replacing(self._path) as partial, partial.open("wb") as file:
+                torch.save(contents, file)
+        self._last = time.monotonic()
+
+
+def first_difference(a: Mapping[str, Any], b: Mapping[str, Any]) -> str | None:
+    return next((name for name in a if a[name] != b.get(name)), None)
+
+
+def fingerprint(
+    data: HeteroData, paths: Sequence[MetaPath], contents: Contents
+) -> list[str]:
+    """Hashes the edges and the features on `paths`."""
+    hops = dict.fromkeys(hop for path in paths for hop in path.edge_types)
+    x_dict = graph.read_features(data, node_types_of(paths))
+    edges = [contents.fingerprint(data, hop) for hop in hops]
+    return [*edges, *map(hash_tensor, x_dict.values())]
+
+
+def hash_tensor(x: Tensor) -> str:
+    if x.layout != torch.strided:
+        x = x.to_sparse_coo().coalesce()
+        return hash_tensor(x.indices()) + hash_tensor(x.values())
+    x = x.view(torch.int16) if x.dtype == torch.bfloat16 else x  # NumPy lacks that.
+    return digest([x.numpy(force=True)])
+
+
+def _read(path: Path) -> dict[str, Any] | None:
+    if not path.exists():
+        return None
+    with path.open("rb") as file:
+        try:
+            contents = torch.load(file, "cpu", weights_only=True)
+        except Exception as error:  # A damaged file can raise nearly any kind.
+            raise ValueError(f"'{path}' is truncated, or is not a {_FORMAT}") from error
+    check_format(path, contents, _FORMAT, _VERSION)
+    return contents

@@ -1,0 +1,72 @@
+"""Where `fit` runs: its device, its ranks and its random generators."""
+
+import atexit
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from pyg_metapath.ranks import Ranks
+
+
+def choose_device(device: str | torch.device) -> torch.device:
+    if device == "auto":
+        gpus = torch.cuda.device_count()
+        if gpus and "LOCAL_RANK" in os.environ:
+            return torch.device("cuda", int(os.environ["LOCAL_RANK"]) % gpus)
+        device = "cuda" if gpus else "cpu"
+    device = torch.device(device)
+    if device.type == "cuda" and not torch.cuda.is_available():
+        raise ValueError(f"'device' is '{device}', but torch finds no CUDA device")
+    return device
+
+
+def join_ranks(device: torch.device) -> Ranks:
+    """Returns torch's default group, which it starts if `torchrun` launched us."""
+    launched = int(os.environ.get("WORLD_SIZE", 1)) > 1 and "RANK" in os.environ
+    if launched and not dist.is_initialized():
+        if device.type == "cuda" and device.index is not None:
+            torch.cuda.set_device(device)
+        dist.init_process_group(
+            "gloo" if device.type == "cpu" else "cpu:gloo,cuda:nccl"
+        )
+        atexit.register(_leave_ranks)
+    return Ranks.current()
+
+
+def _leave_ranks() -> None:
+    if dist.is_initialized():
+        dist.destroy_process_group()
+
+
+def random_state(device: torch.device) -> list[Tensor]:
+    """Returns the state of the CPU's generator, and of that of `device`."""
+    states = [torch.get_rng_state()]
+    if device.type != "cpu":
+        states.append(torch.get_device_module(device).get_rng_state(device))
+    return states
+
+
+def set_random_state(states: Sequence[Tensor], device: torch.device) -> None:
+    torch.set_rng_state(states[0])
+    if device.type != "cpu":
+        torch.get_device_module(device).set_rng_state(states[1], device)
+
+
+def set_seed(seed: int, device: torch.device) -> None:
+    states = [torch.Generator(d).manual_seed(seed).get_state() for d in ("cpu", device)]
+    set_random_state(states, device)
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Seeds the generators, and restores them after."""
+    before = random_state(device)
+    set_seed(seed, device)
+    try:
+        yield
+    finally:
+        set_random_state(before, device)
