@@ -7,10 +7,10 @@ from math import comb
 import torch
 from scipy.stats import chisquare
 
-from benchmarks.graphs import mag_shaped
 from benchmarks.sampler import PATHS
 from benchmarks.timing import print_header, print_row
 from pyg_metapath import MetaPathSampler, enumerate_metapaths
+from pyg_metapath.datasets import mag_shaped
 from tests.brute_force import all_instances, rows_of
 from tests.graphs import AB, BA, make_graph, random_multigraph
 

@@ -6,10 +6,11 @@ from scipy.stats import chi2
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from benchmarks.graphs import load_real, mag_shaped
+from benchmarks.graphs import load_real
 from benchmarks.runs import initials
 from benchmarks.timing import compare, describe_machine, print_header, print_row
 from pyg_metapath import EndNodeSampler, MetaPath, graph
+from pyg_metapath.datasets import mag_shaped
 
 _BOUND, _NUM_BINS, _TRIALS = 100, 20, 200
 

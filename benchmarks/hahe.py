@@ -17,9 +17,10 @@ from torch.nn import Module
 from torch_geometric.data import HeteroData
 
 from benchmarks.dense_hahe import DenseHAHE
-from benchmarks.graphs import load_real, mag_shaped
+from benchmarks.graphs import load_real
 from benchmarks.timing import compare, describe_machine, print_header, print_row
 from pyg_metapath import MetaPath, MetaPathLoader, fit
+from pyg_metapath.datasets import mag_shaped
 from pyg_metapath.nn import HAHE
 
 _BATCH_SIZE = 512

@@ -6,10 +6,10 @@ from statistics import geometric_mean
 import torch
 from torch_geometric.data import HeteroData
 
-from benchmarks.graphs import mag_shaped
 from benchmarks.timing import compare, describe_machine, print_header, print_row
 from benchmarks.torch_sampler import TorchSampler
 from pyg_metapath import MetaPath, MetaPathSampler
+from pyg_metapath.datasets import mag_shaped
 
 PATHS = {
     "P-A-P": "paper-author-paper",

@@ -22,7 +22,10 @@ def replacing(path: FilePath) -> Iterator[Path]:
     path = Path(path).resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".partial-", dir=path.parent) as folder:
-        yield (partial := Path(folder, path.name))
+        (partial := Path(folder, path.name)).touch()
+        mode = partial.stat().st_mode  # The umask's, which a writer may not keep.
+        yield partial
+        partial.chmod(mode)
         with partial.open("rb") as file:
             os.fsync(file.fileno())
         partial.replace(path)

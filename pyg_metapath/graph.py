@@ -150,7 +150,7 @@ def are_mirrors(data: HeteroData, first: EdgeType, second: EdgeType) -> bool:
     if first[::2] != second[::-2]:
         return False
     a, b = read_edges(data, first).reversed(), read_edges(data, second)
+    if len(a.source) != len(b.source) or a.source.sum() != b.source.sum():
+        return False
     # Most mirrors share their order, which spares a sort.
-    return len(a.source) == len(b.source) and (
-        all(map(np.array_equal, a, b)) or np.array_equal(a.sorted(), b.sorted())
-    )
+    return all(map(np.array_equal, a, b)) or np.array_equal(a.sorted(), b.sorted())

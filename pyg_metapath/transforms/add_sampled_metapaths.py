@@ -29,8 +29,8 @@ class AddSampledMetaPaths(BaseTransform):
     :class:`~torch_geometric.transforms.AddRandomMetaPaths`.
 
     Like them, it adds the edge type :obj:`(first type, "metapath_j", last type)` for
-    path :obj:`j`, with sorted and distinct edges, and :obj:`metapath_dict`. Unlike
-    them, it bounds the edges of each first node, and works on a few nodes at a time.
+    path :obj:`j`, and :obj:`metapath_dict`. Unlike them, it bounds the edges of each
+    first node, and works on a few nodes at a time. The edges are sorted and distinct.
 
     Args:
         metapaths: Paths from any types, in any form.

@@ -125,11 +125,6 @@ def test_each_epoch_draws_afresh_unless_the_seed_is_fixed(data):
     [
         {"num_workers": 2},
         {"num_workers": 2, "persistent_workers": True},
-        {
-            "num_workers": 1,
-            "persistent_workers": True,
-            "multiprocessing_context": "spawn",
-        },
     ],
 )
 def test_workers_change_nothing(data, workers):

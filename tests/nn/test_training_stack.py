@@ -31,7 +31,9 @@ def set_up(data, name, **options):
 
 
 def gradients(model, out):
-    return torch.autograd.grad(out.square().sum(), model.parameters(), materialize_grads=True)
+    return torch.autograd.grad(
+        out.square().sum(), model.parameters(), materialize_grads=True
+    )
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -45,7 +47,9 @@ def test_a_fixed_k_compiles_at_most_twice(data, name, device):
         batch = batch.to(device)
         out, expected = (f(batch.x_dict, batch.instances) for f in (compiled, model))
         assert_close(out, expected)
-        assert_close(gradients(model, out), gradients(model, expected), atol=1e-4, rtol=1e-4)
+        assert_close(
+            gradients(model, out), gradients(model, expected), atol=1e-4, rtol=1e-4
+        )
     assert 1 <= counter.frame_count <= 2
 
 
@@ -86,7 +90,9 @@ def test_autocast_is_close_to_single_precision(data, name, empty, dtype, device)
 def test_autocast_sums_many_instances_accurately(device):
     data = star(5000)
     data["b"].x = torch.rand(5000, 4)
-    model = GraphMSE.from_data(data, ["a-b"], 2, hidden_channels=8, aggr="mean").to(device)
+    model = GraphMSE.from_data(data, ["a-b"], 2, hidden_channels=8, aggr="mean").to(
+        device
+    )
     found = MetaPathSampler(data, ["a-b"], -1).sample([0]).to(device)
     x_dict = data.to(device).x_dict
     with torch.autocast(device.type, torch.bfloat16):

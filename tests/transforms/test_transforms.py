@@ -1,0 +1,121 @@
+import pytest
+import torch
+import torch.nn.functional as F
+from torch.testing import assert_close
+from torch_geometric.nn import HANConv
+from torch_geometric.transforms import AddMetaPaths
+from torch_geometric.utils import coalesce
+
+from pyg_metapath import LinkMetaPathLoader, MetaPathLoader
+from pyg_metapath.datasets import planted_graph
+from pyg_metapath.transforms import (
+    AddSampledMetaPaths,
+    InstancesToEdges,
+    add_sampled_metapaths,
+)
+from tests.graphs import AA, AB, BA, BC, random_multigraph, star
+
+PATHS = [[AB, BC], [AA, AA], [BA, AA, AB]]
+pytestmark = pytest.mark.filterwarnings("ignore:Sparse")
+
+
+@pytest.fixture
+def data(monkeypatch):
+    monkeypatch.setattr(add_sampled_metapaths, "_ROWS_PER_PASS", 16)
+    return random_multigraph(0, size=30, num_edges=90)
+
+
+def pairs(edge_index):
+    return set(map(tuple, edge_index.T.tolist()))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"weighted": True},
+        {"drop_orig_edge_types": True, "keep_same_node_type": True},
+        {"drop_orig_edge_types": True, "drop_unconnected_node_types": True},
+    ],
+)
+def test_without_a_bound_it_equals_add_metapaths(data, options):
+    data["lonely"].num_nodes = 1
+    for edge_type in (AB, BA, AA, BC):
+        data[edge_type].edge_weight = torch.rand(90)
+    ours = AddSampledMetaPaths(PATHS, max_sample=None, **options)(data)
+    theirs = AddMetaPaths(PATHS, **options)(data)
+    assert "metapath_dict" not in data
+    assert ours.metadata() == theirs.metadata()
+    assert ours.metapath_dict == theirs.metapath_dict
+    for edge_type in ours.metapath_dict:
+        expected = coalesce(
+            theirs[edge_type].edge_index, theirs[edge_type].get("edge_weight")
+        )
+        assert_close(
+            (ours[edge_type].edge_index, ours[edge_type].get("edge_weight")), expected
+        )
+
+
+@pytest.mark.parametrize("options", [{}, {"num_neighbors": 2}, {"weighted": True}])
+def test_the_bound_is_hard(data, options):
+    full = AddMetaPaths(PATHS)(data)
+    ours = AddSampledMetaPaths(PATHS, max_sample=3, **options)(data)
+    for edge_type in ours.metapath_dict:
+        drawn, every = ours[edge_type].edge_index, coalesce(full[edge_type].edge_index)
+        assert pairs(drawn) < pairs(every)
+        assert len(pairs(drawn)) == drawn.size(1)
+        degree, most = (index[0].bincount(minlength=33) for index in (drawn, every))
+        assert degree.max() == 3
+        assert options or torch.equal(degree, most.clamp(max=3))
+
+
+def test_a_hub_does_not_blow_up_and_an_empty_relation_is_ordinary():
+    data = star(200_000)
+    out = AddSampledMetaPaths(["b-a-b"], max_sample=2)(data)
+    assert out["b", "metapath_0", "b"].edge_index.shape == (2, 400_000)
+    data[AB].edge_index = data[AB].edge_index[:, :0]
+    out = AddSampledMetaPaths(["b-a-b"], weighted=True)(data)
+    assert out["b", "metapath_0", "b"].edge_index.shape == (2, 0)
+
+
+@pytest.mark.parametrize("options", [{"revisit": True}, {"distinct_ends": True}])
+def test_batch_edges_are_those_of_add_metapaths_flipped(data, options):
+    full = AddMetaPaths(PATHS[:2])(data)
+    (batch,) = MetaPathLoader(
+        data, PATHS[:2], -1, None, 30, True, transform=InstancesToEdges(), **options
+    )
+    assert batch.edge_types == [("c", "metapath_0", "a"), ("a", "metapath_1", "a")]
+    for (last, name, root), (source, target) in batch.edge_index_dict.items():
+        flipped = torch.stack([batch[root].n_id[target], batch[last].n_id[source]])
+        assert pairs(flipped) == pairs(full[root, name, last].edge_index)
+        assert len(pairs(flipped)) == len(source)
+
+
+def test_link_batches_get_edges_to_both_ends(data):
+    batch = next(
+        iter(
+            LinkMetaPathLoader(
+                data, ["a-a"], -1, AA, None, 90, transform=InstancesToEdges(False)
+            )
+        )
+    )
+    sides = batch.src_instances["a-a"], batch.dst_instances["a-a"]
+    heard = batch["a", "metapath_0", "a"].edge_index[1].bincount(minlength=180)
+    assert torch.equal(heard, torch.cat([side.count for side in sides]))
+
+
+def test_han_learns_from_batches():
+    data, path = planted_graph(300)
+    (batch,) = MetaPathLoader(
+        data, [path], batch_size=300, transform=InstancesToEdges()
+    )
+    model = torch.nn.ModuleList(
+        [HANConv(-1, 32, batch.metadata()), torch.nn.Linear(32, 4)]
+    )
+    optimizer = torch.optim.Adam(model.parameters(), 0.02)
+    for _ in range(60):
+        logits = model[1](model[0](batch.x_dict, batch.edge_index_dict)["author"])
+        optimizer.zero_grad()
+        F.cross_entropy(logits, batch["author"].y).backward()
+        optimizer.step()
+    assert (logits.argmax(1) == batch["author"].y).float().mean() > 0.85
