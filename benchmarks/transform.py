@@ -5,7 +5,7 @@ import time
 import warnings
 from functools import partial
 from pathlib import Path
-from statistics import median
+from statistics import geometric_mean, median
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -46,12 +46,13 @@ def _only_path(data: HeteroData, path: MetaPath) -> HeteroData:
     return out
 
 
-def _measure(file: Path, transform: Any, rounds: int) -> tuple[float, int, int]:
+def _measure(file: Path, transform: Any, duration: float) -> tuple[float, int, int]:
     """Returns the median seconds, the edges added and the first call's peak."""
     warnings.simplefilter("ignore")
     data = HeteroData.from_dict(torch.load(file))
-    before, seconds, used = reset_peak(), [], 0
-    for _ in range(rounds):
+    seconds: list[float] = []
+    before, used = reset_peak(), 0
+    while sum(seconds) < duration:
         start = time.perf_counter()
         out = transform(data)
         seconds.append(time.perf_counter() - start)
@@ -62,41 +63,43 @@ def _measure(file: Path, transform: Any, rounds: int) -> tuple[float, int, int]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seconds", type=float, default=3, help="to repeat each for")
     args = parser.parse_args()
 
     print(describe_machine())
-    print_header(
-        "Case", "Transform", "Edges", "ms", "Peak MiB", "Time per edge, over ours"
-    )
+    print_header("Case", "Rival", "Edges, theirs / ours", "ms", "Gain", "Peak MiB")
+    gains: dict[str, list[float]] = {}
     for name, (make, text) in _CASES.items():
         data = make()
         path = MetaPath.parse(text, data)
         hops = [list(path.edge_types)]
-        rivals = {
-            "Ours": AddSampledMetaPaths(hops, max_sample=_BOUND),
-            "Ours, by instances": AddSampledMetaPaths(
-                hops, max_sample=_BOUND, num_neighbors=4
-            ),
-            "`AddMetaPaths`": AddMetaPaths(hops, max_sample=_BOUND),
-            "`AddRandomMetaPaths`": AddRandomMetaPaths(hops, walks_per_node=_BOUND),
+        pairs = {
+            "`AddMetaPaths`": (AddMetaPaths, {"max_sample": _BOUND}),
+            "`AddRandomMetaPaths`": (AddRandomMetaPaths, {"walks_per_node": _BOUND}),
         }
         with TemporaryDirectory() as folder:
             torch.save(_only_path(data, path).to_dict(), file := Path(folder, "graph"))
-            ours = 0.0
-            for rival, transform in rivals.items():
-                seconds, size, used = in_new_process(
-                    _measure, file, transform, args.rounds
+            for rival, (kind, option) in pairs.items():
+                seconds, size, used = zip(
+                    *(
+                        in_new_process(
+                            _measure, file, transform(hops, **option), args.seconds
+                        )
+                        for transform in (kind, AddSampledMetaPaths)
+                    ),
+                    strict=True,
                 )
-                ours = ours or seconds / size
+                gains.setdefault(rival, []).append(gain := seconds[0] / seconds[1])
                 print_row(
                     name,
                     rival,
-                    f"{size:,}",
-                    f"{1e3 * seconds:,.1f}",
-                    mib(used),
-                    f"{seconds / size / ours:.1f}",
+                    " / ".join(f"{n:,}" for n in size),
+                    " / ".join(f"{1e3 * s:,.1f}" for s in seconds),
+                    f"{gain:.1f}x",
+                    " / ".join(map(mib, used)),
                 )
+    for rival, each in gains.items():
+        print_row("Geometric mean", rival, "", "", f"{geometric_mean(each):.1f}x", "")
 
 
 if __name__ == "__main__":

@@ -127,10 +127,11 @@ struct Owning : Plan {
 
 void add_hop(Owning<InstancePlan>& plan, const py::object& index, int depth,
              int32_t num_neighbors, uint64_t key, std::vector<int> banned,
-             int path, bool ends_path, int64_t window, bool latest_first) {
+             int path, bool ends_path, int64_t window, bool latest_first,
+             bool with_replacement) {
   plan.hops.push_back({plan.borrow(index), depth, num_neighbors, key,
-                       std::move(banned), path, ends_path, window,
-                       latest_first});
+                       std::move(banned), path, ends_path, window, latest_first,
+                       with_replacement});
 }
 
 void add_chain(Owning<EndPlan>& plan,
@@ -285,7 +286,7 @@ PYBIND11_MODULE(_C, m) {
   bind_plan<InstancePlan>(m, "InstancePlan")
       .def("add_hop", &add_hop, "index"_a, "depth"_a, "num_neighbors"_a,
            "key"_a, "banned"_a, "path"_a, "ends_path"_a, "window"_a,
-           "latest_first"_a);
+           "latest_first"_a, "with_replacement"_a);
   bind_plan<EndPlan>(m, "EndPlan")
       .def("add_chain", &add_chain, "links"_a, "key"_a);
 

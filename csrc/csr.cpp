@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "parallel.h"
+#include "row_sorter.h"
 
 namespace metapath {
 namespace {
@@ -110,29 +111,16 @@ void group_by_row(const Ids& row, const Ids& col, const Csr& out,
   out.rowptr[out.num_rows] = row.size;
 }
 
-void sort_rows(const Csr& out, int num_threads) {
-  parallel_ranges(out.num_rows, kRowsPerTask, num_threads,
-                  [&](int64_t first, int64_t last) {
-                    std::vector<std::pair<int32_t, int64_t>> pairs;
-                    for (int64_t r = first; r < last; ++r) {
-                      const int64_t begin = out.rowptr[r],
-                                    end = out.rowptr[r + 1];
-                      if (std::is_sorted(out.col + begin, out.col + end))
-                        continue;
-                      if (!out.edge_id) {
-                        std::sort(out.col + begin, out.col + end);
-                        continue;
-                      }
-                      pairs.clear();
-                      for (int64_t e = begin; e < end; ++e) {
-                        pairs.emplace_back(out.col[e], out.edge_id[e]);
-                      }
-                      std::ranges::sort(pairs);
-                      for (int64_t e = begin; e < end; ++e) {
-                        std::tie(out.col[e], out.edge_id[e]) = pairs[e - begin];
-                      }
-                    }
-                  });
+void sort_rows(const Csr& out, int64_t num_cols, int num_threads) {
+  const auto sort_range = [&](int64_t first, int64_t last) {
+    RowSorter sorter(num_cols);
+    for (int64_t r = first; r < last; ++r) {
+      const int64_t begin = out.rowptr[r], end = out.rowptr[r + 1];
+      sorter.sort({out.col + begin, out.col + end},
+                  out.edge_id ? out.edge_id + begin : nullptr);
+    }
+  };
+  parallel_ranges(out.num_rows, kRowsPerTask, num_threads, sort_range);
 }
 
 }  // namespace
@@ -160,12 +148,13 @@ int64_t build_csr(const Ids& row, const Ids& col, int64_t num_cols,
   } else {
     group_by_row(row, col, out, num_threads);
   }
-  sort_rows(out, num_threads);
 
   int64_t max_degree = 0;
   for (int64_t r = 0; r < out.num_rows; ++r) {
     max_degree = std::max(max_degree, out.rowptr[r + 1] - out.rowptr[r]);
   }
+  // The caller refuses a longer row.
+  if (max_degree <= INT32_MAX) sort_rows(out, num_cols, num_threads);
   return max_degree;
 }
 

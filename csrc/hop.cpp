@@ -58,7 +58,12 @@ void Expander::expand(const Hop& hop, int number, const Group& group,
 void Expander::draw_plainly(const Hop& hop, const Group& group,
                             const Frontier& from) {
   // 1. Choose edges as if all were eligible, and follow them.
-  const std::span<Draw> draws = choose_edges(hop, group, from);
+  std::span<Draw> draws;
+  if (hop.with_replacement) {
+    choose_with_replacement(hop, group, from);
+  } else {
+    draws = choose_edges(hop, group, from);
+  }
   const int32_t num_slots = num_slots_;
   const int32_t* parent = parent_.data();
   int32_t* node = node_.data();
@@ -109,6 +114,7 @@ void Expander::draw_conditionally(const Hop& hop, int number,
 
 void Expander::find_rows(const Hop& hop, const Frontier& from) {
   const int32_t size = from.size(), limit = slots_per_parent(hop);
+  const int32_t least_for_all = hop.with_replacement ? 1 : limit;
   const int64_t width = hop.depth;
   const int32_t* last = from.nodes.data() + width - 1;
   const int64_t* rowptr = hop.csr.rowptr;
@@ -123,7 +129,7 @@ void Expander::find_rows(const Hop& hop, const Frontier& from) {
         row[p] = bounds[0];
         degree[p] = static_cast<int32_t>(bounds[1] - bounds[0]);
         first[p] = static_cast<int32_t>(total);
-        total += std::min(degree[p], limit);
+        total += degree[p] >= least_for_all ? limit : degree[p];
       });
   // Reserved first, so that the budget gets to refuse an absurd total.
   parent_.reset(total, budget_);
@@ -154,6 +160,17 @@ std::span<Draw> Expander::choose_edges(const Hop& hop, const Group& group,
   }
   drawer_.draw({draws, num_draws}, limit, offset_.data(), budget_);
   return {draws, num_draws};
+}
+
+void Expander::choose_with_replacement(const Hop& hop, const Group& group,
+                                       const Frontier& from) {
+  for (size_t r = 0; r < group.keys.size(); ++r) {
+    const uint64_t key = random_at(group.keys[r], hop.key);
+    const int32_t begin = first_[from.ptr[r]], end = first_[from.ptr[r + 1]];
+    for (int32_t s = begin; s < end; ++s) {
+      offset_[s] = random_below(random_at(key, s - begin), degree_[parent_[s]]);
+    }
+  }
 }
 
 // Strikes out a random slot of each draw that met no revisit. Returns the draws

@@ -69,6 +69,8 @@ class Expander {
                           const Frontier& from);
   std::span<Draw> choose_edges(const Hop& hop, const Group& group,
                                const Frontier& from);
+  void choose_with_replacement(const Hop& hop, const Group& group,
+                               const Frontier& from);
   std::span<Draw> drop_spares(const Hop& hop, std::span<Draw> draws);
   void redraw(const Hop& hop, const Frontier& from, std::span<Draw> draws);
   void append_nodes(const Hop& hop, const Frontier& from, Frontier& to) const;

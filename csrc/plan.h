@@ -24,7 +24,7 @@ struct OutputSpec {
 struct Hop {
   Csr csr;
   int depth;              // 1 for a hop that leaves the root.
-  int32_t num_neighbors;  // At most the largest degree.
+  int32_t num_neighbors;  // At most the largest degree, as a rule.
   uint64_t key;           // Names the prefix that ends with this hop.
   // Positions on the instance whose nodes this hop may not return to.
   std::vector<int> banned;
@@ -34,6 +34,9 @@ struct Hop {
   // or -1 for any distance; and whether to take the latest edges, not any.
   int64_t window;
   bool latest_first;
+  // Whether to draw exactly `num_neighbors` edges, each from the whole row.
+  // Nothing may be banned, excluded, weighted or timed then.
+  bool with_replacement;
 };
 
 // The metapaths form a prefix tree whose nodes are hops, so a prefix that

@@ -89,6 +89,7 @@ class InstancePlan(_Plan):
         ends_path: bool,
         window: int,
         latest_first: bool,
+        with_replacement: bool,
     ) -> None: ...
 
 class EndPlan(_Plan):

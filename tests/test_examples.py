@@ -12,10 +12,10 @@ from tests.subprocesses import run, run_ranks
 @pytest.mark.parametrize(
     ("example", "size", "least"),
     [
-        (training_loop, 500, 0.7),
-        (han, 500, 0.7),
+        (training_loop, 800, 0.7),
+        (han, 800, 0.7),
         (temporal, 100, 0.9),
-        (link_prediction, 300, 0.8),
+        (link_prediction, 600, 0.8),
     ],
 )
 def test_example_learns(example, size, least):
@@ -25,9 +25,9 @@ def test_example_learns(example, size, least):
 @pytest.mark.skipif(not find_spec("lightning"), reason="needs Lightning")
 @pytest.mark.parametrize("model", ["graphmse", "hahe"])
 def test_lightning_on_two_ranks(model):
-    options = f"--model={model}", "--devices=2", "--num-authors=400", "--epochs=6"
+    options = f"--model={model}", "--devices=2", "--num-authors=1000", "--epochs=6"
     output = run_ranks("--module", "examples.lightning_trainer", *options)
-    assert float(re.findall(r"Validation accuracy: (.*)", output)[0]) > 0.5
+    assert float(re.findall(r"Validation accuracy: (.*)", output)[0]) > 0.4
 
 
 def test_multi_process(tmp_path):

@@ -79,6 +79,8 @@ class MetaPathSampler(Sampler):
         [[[1, 0, 0]], [[-1, -1, -1]]]
     """
 
+    _with_replacement = False
+
     def __init__(
         self,
         data: HeteroData,
@@ -169,6 +171,8 @@ class MetaPathSampler(Sampler):
 
     def _bounded(self, hop: Hop) -> tuple[Csr, int]:
         csr = self._index[hop.edge_type]
+        if self._with_replacement:
+            return csr, hop.num_neighbors
         return csr, min(hop.num_neighbors, csr.max_degree)
 
     def _make_plan(self) -> _C.InstancePlan:
@@ -189,6 +193,7 @@ class MetaPathSampler(Sampler):
                 ends_path=hop.ends_path,
                 window=self._window,
                 latest_first=self._latest_first and csr.time is not None,
+                with_replacement=self._with_replacement,
             )
         return plan
 

@@ -41,11 +41,19 @@ class Feed:
     ) -> None:
         self.sampler = sampler
         self.device = device
-        self.ranks = Ranks()
+        self.ranks, self._pass_size = Ranks(), _ROOTS_PER_PASS
         x_dict = graph.read_features(data, sampler.num_nodes if features else ())
         for node_type, x in x_dict.items():
             check_finite(node_type, x)
         self._features = {t: Rows(x.detach()) for t, x in x_dict.items()}
+
+    def divide_among(self, ranks: Ranks, batch_size: int) -> None:
+        """Large passes are faster, but each rank would add their memory. So several
+        ranks evaluate no more than a batch at a time."""
+        self.ranks = ranks
+        self._pass_size = (
+            min(_ROOTS_PER_PASS, batch_size) if ranks.size > 1 else _ROOTS_PER_PASS
+        )
 
     def load(self, roots: Tensor, seed: int) -> tuple[dict[str, Tensor], InstanceDict]:
         instances = self.sampler.sample(roots, seed, padded=False, relabel=True)
@@ -88,5 +96,5 @@ class Feed:
             yield from in_parts(
                 lambda part: [method(*self.load(part, seed)) for seed in seeds],
                 roots,
-                _ROOTS_PER_PASS,
+                self._pass_size,
             )

@@ -103,7 +103,7 @@ def fit(
 
     def make_feed(paths: Sequence[MetaPath]) -> Feed:
         feed = recipe.feed(data, paths, device)
-        feed.ranks = ranks
+        feed.divide_among(ranks, recipe.batch_size)
         return feed
 
     def prune(keep: Iterable[MetaPathLike]) -> None:
@@ -153,7 +153,7 @@ def fit(
                 for mean in ("macro", "micro")
             }
     ranking = rank_paths(trainer, seeds)
-    feed.ranks = Ranks()  # From here on, any one rank may predict alone.
+    feed.divide_among(Ranks(), recipe.batch_size)  # Any one rank may now predict.
     return FitResult(
         net, ranking, split, trainer.history, scores, recipe, feed, task, seeds
     )

@@ -1,6 +1,6 @@
 """Adds an edge type for each metapath to a whole graph."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from pyg_metapath.instances import Instances
 from pyg_metapath.metapath import MetaPath, MetaPathLike, list_metapaths
 from pyg_metapath.sampler import EndNodeSampler, MetaPathSampler, Sampler
 from pyg_metapath.sampler.base import in_parts, optional_count
-from pyg_metapath.sampler.prefix_tree import NumNeighbors
+from pyg_metapath.sampler.walk_sampler import WalkSampler
 
 _ROWS_PER_PASS = 2**18
 
@@ -37,15 +37,15 @@ class AddSampledMetaPaths(BaseTransform):
         drop_orig_edge_types: As for PyG's transforms.
         keep_same_node_type: Likewise.
         drop_unconnected_node_types: Likewise.
-        max_sample: The most edges that a first node gets, or :obj:`None` for all.
-            By default they are a uniform draw from its distinct ends.
-        weighted: Whether to add :obj:`edge_weight`: the number of sampled instances
-            behind each edge or, where relations have an :obj:`edge_weight`, the sum
-            of their products. It makes :obj:`num_neighbors` default to
-            :obj:`max_sample`.
-        num_neighbors: If given, edges lead to the ends of up to :obj:`max_sample`
-            instances drawn with this λ. Like random walks, that favours the ends
-            which many walks reach, and it is faster.
+        max_sample: Each first node gets this many of its distinct ends, drawn
+            uniformly, or all of them if they are fewer or this is :obj:`None`.
+        weighted: Whether to add :obj:`edge_weight`: the number of instances behind
+            each edge or, where relations have an :obj:`edge_weight`, the sum of their
+            products. :obj:`max_sample` then bounds the instances, at each hop and in
+            all, and the weights count only those that were drawn.
+        walks_per_node: If given, it replaces :obj:`max_sample`: the instances are so
+            many random walks from each first node. That is faster, and favours the
+            ends that are easy to reach. One number, or one for each path.
         seed: Fixes the result. By default each call draws one from torch.
     """
 
@@ -58,7 +58,7 @@ class AddSampledMetaPaths(BaseTransform):
         max_sample: int | None = 10,
         weighted: bool = False,
         *,
-        num_neighbors: NumNeighbors | None = None,
+        walks_per_node: int | Sequence[int] | None = None,
         seed: int | None = None,
     ) -> None:
         self.metapaths = list_metapaths(metapaths)
@@ -67,13 +67,23 @@ class AddSampledMetaPaths(BaseTransform):
         self.drop_unconnected_node_types = drop_unconnected_node_types
         self.max_sample = optional_count("max_sample", max_sample)
         self.weighted = weighted
-        self.num_neighbors = num_neighbors
+        walks: Sequence[int | None] = (
+            walks_per_node
+            if isinstance(walks_per_node, Sequence)
+            else [walks_per_node] * len(self.metapaths)
+        )
+        if len(walks) != len(self.metapaths):
+            raise ValueError("'walks_per_node' needs one entry for each metapath")
+        self.walks_per_node = [optional_count("walks_per_node", n) for n in walks]
         self.seed = None if seed is None else check_seed(seed)
 
     def forward(self, data: HeteroData) -> HeteroData:
         paths = [MetaPath.parse(path, data) for path in self.metapaths]
         seed = draw_seed() if self.seed is None else self.seed
-        added = [self._draw(data, path, seed) for path in paths]
+        added = [
+            self._draw(data, path, walks, seed)
+            for path, walks in zip(paths, self.walks_per_node, strict=True)
+        ]
 
         edge_types, data.metapath_dict = data.edge_types, {}
         for j, (path, attributes) in enumerate(zip(paths, added, strict=True)):
@@ -95,35 +105,36 @@ class AddSampledMetaPaths(BaseTransform):
         )
         return data
 
-    def _draw(self, data: HeteroData, path: MetaPath, seed: int) -> dict[str, Tensor]:
+    def _draw(
+        self, data: HeteroData, path: MetaPath, walks: int | None, seed: int
+    ) -> dict[str, Tensor]:
         """Returns the attributes of a path's edge type."""
         name = "edge_weight" if self.weighted else None
         weights = [graph.read_edge_values(data, hop, name) for hop in path.edge_types]
-        sampler = self._sampler(data, path, any(w is not None for w in weights))
+        sampler = self._sampler(data, path, walks, any(w is not None for w in weights))
 
         def draw_part(roots: Tensor) -> _Merged:
             found = sampler.sample(roots, seed, padded=False)[path]
             return _merge(found, _weigh(found, weights) if self.weighted else None)
 
         roots = torch.arange(sampler.num_nodes[sampler.root_type])
-        size = max(1, _ROWS_PER_PASS // (self.max_sample or 1024))
+        size = max(1, _ROWS_PER_PASS // (walks or self.max_sample or 1024))
         return _join(list(in_parts(draw_part, roots, size)))
 
-    def _sampler(self, data: HeteroData, path: MetaPath, edge_ids: bool) -> Sampler:
+    def _sampler(
+        self, data: HeteroData, path: MetaPath, walks: int | None, edge_ids: bool
+    ) -> Sampler:
+        if walks is not None:
+            return WalkSampler(data, path, walks, edge_ids)
         bound = self.max_sample or -1
-        if self.num_neighbors is None and not self.weighted:
+        if not self.weighted:
             return EndNodeSampler(data, [path], bound)
         return MetaPathSampler(
-            data,
-            [path],
-            bound if self.num_neighbors is None else self.num_neighbors,
-            revisit=True,
-            max_instances=self.max_sample,
-            edge_ids=edge_ids,
+            data, [path], bound, True, max_instances=self.max_sample, edge_ids=edge_ids
         )
 
     def __repr__(self) -> str:
-        return f"AddSampledMetaPaths(max_sample={self.max_sample})"
+        return f"AddSampledMetaPaths({len(self.metapaths)} metapaths)"
 
 
 class _Merged(NamedTuple):

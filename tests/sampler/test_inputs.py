@@ -121,7 +121,7 @@ def test_sparse_tensor_of_torch_sparse(edge_index, key, compressed):
 
 @pytest.mark.parametrize("threads", [1, 3])
 @pytest.mark.parametrize("grouped", [False, True])
-@pytest.mark.parametrize("size", [5, 512, 70_001])
+@pytest.mark.parametrize("size", [5, 512, 1600, 70_001])
 def test_index_is_ordered_by_row_neighbour_and_edge_id(size, grouped, threads):
     data = random_multigraph(0, size, num_edges=200_000)
     if grouped:

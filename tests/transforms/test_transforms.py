@@ -1,6 +1,7 @@
 import pytest
 import torch
 import torch.nn.functional as F
+from scipy.stats import chisquare
 from torch.testing import assert_close
 from torch_geometric.nn import HANConv
 from torch_geometric.transforms import AddMetaPaths
@@ -13,7 +14,7 @@ from pyg_metapath.transforms import (
     InstancesToEdges,
     add_sampled_metapaths,
 )
-from tests.graphs import AA, AB, BA, BC, random_multigraph, star
+from tests.graphs import AA, AB, BA, BC, make_graph, random_multigraph, star
 
 PATHS = [[AB, BC], [AA, AA], [BA, AA, AB]]
 pytestmark = pytest.mark.filterwarnings("ignore:Sparse")
@@ -56,7 +57,7 @@ def test_without_a_bound_it_equals_add_metapaths(data, options):
         )
 
 
-@pytest.mark.parametrize("options", [{}, {"num_neighbors": 2}, {"weighted": True}])
+@pytest.mark.parametrize("options", [{}, {"walks_per_node": 3}, {"weighted": True}])
 def test_the_bound_is_hard(data, options):
     full = AddMetaPaths(PATHS)(data)
     ours = AddSampledMetaPaths(PATHS, max_sample=3, **options)(data)
@@ -67,6 +68,18 @@ def test_the_bound_is_hard(data, options):
         degree, most = (index[0].bincount(minlength=33) for index in (drawn, every))
         assert degree.max() == 3
         assert options or torch.equal(degree, most.clamp(max=3))
+
+
+def test_walks_end_where_a_random_walk_would():
+    data = make_graph(
+        {"a": 1, "b": 3, "c": 3},
+        {AB: [[0, 0], [0, 1], [0, 2]], BC: [[0, 0], [1, 0], [1, 1], [1, 2]]},
+    )
+    out = AddSampledMetaPaths([[AB, BC]], weighted=True, walks_per_node=[9000])(data)
+    counts = out["a", "metapath_0", "c"].edge_weight.tolist()
+    assert (
+        chisquare([*counts, 9000 - sum(counts)], [4000, 1000, 1000, 3000]).pvalue > 1e-3
+    )
 
 
 def test_a_hub_does_not_blow_up_and_an_empty_relation_is_ordinary():
