@@ -1,1 +1,1 @@
-"""Runnable examples. README.md lists them."""
+"""Runnable examples."""
