@@ -32,6 +32,7 @@ _TASKS = {
     "movielens_100k": (("user", "to", "movie"), ("movie", "to", "user"), 4),
 }
 _NEGATIVES = 10
+_WEIGHT_DECAY = 0.05  # For an epoch. Chosen on validation links.
 _Labelled = tuple[Tensor, Tensor]
 
 
@@ -90,6 +91,11 @@ def _by_paths(
     paths = [
         path for end in relation[::2] for path in enumerate_metapaths(data, end, 1)
     ]
+    paths += [
+        p
+        for p in enumerate_metapaths(data, relation[0], 2)
+        if p.node_types[-1] == relation[2]
+    ]
     learn = LinkMetaPathLoader(
         data,
         paths,
@@ -115,7 +121,9 @@ def _by_paths(
         for links, labels in parts
     )
     model = LinkScorer(data, learn)
-    optimizer = torch.optim.Adam(model.parameters(), lr=0.003, fused=True)
+    optimizer = torch.optim.Adam(
+        model.parameters(), lr=0.01, weight_decay=_WEIGHT_DECAY / len(learn), fused=True
+    )
     best_score, best_model = 0.0, model
     for _ in range(epochs):
         train_epoch(model, learn, optimizer)

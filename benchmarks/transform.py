@@ -73,7 +73,7 @@ def main() -> None:
         data = make()
         path = MetaPath.parse(text, data)
         hops = [list(path.edge_types)]
-        pairs = {
+        pairs: dict[str, tuple[Any, dict[str, Any]]] = {
             "`AddMetaPaths`": (AddMetaPaths, {"max_sample": _BOUND}),
             "`AddRandomMetaPaths`": (AddRandomMetaPaths, {"walks_per_node": _BOUND}),
         }

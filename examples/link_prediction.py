@@ -1,4 +1,5 @@
-"""Scores links by the product of two GraphMSE embeddings, one for each end."""
+"""Scores a link by the product of two GraphMSE embeddings, one for each end, and by
+the instances that lead from one end to the other."""
 
 from collections.abc import Iterable
 
@@ -22,13 +23,27 @@ class LinkScorer(torch.nn.Module):
 
         def tower(paths: Iterable[MetaPath]) -> GraphMSE:
             options = {"aggr": "mean", "count_weight": True, "root_weight": True}
-            return GraphMSE.from_data(data, paths, 32, align=False, **options)
+            near = [path for path in paths if len(path) == 1]
+            return GraphMSE.from_data(data, near, 32, align=False, **options)
 
         self.src, self.dst = tower(loader.src_metapaths), tower(loader.dst_metapaths)
+        self.joining = [
+            path
+            for path in loader.src_metapaths
+            if path.node_types[-1] == self.dst.conv.root_type
+        ]
+        self.worth = torch.nn.Parameter(torch.ones(len(self.joining)))
 
     def forward(self, batch: MetaPathBatch) -> Tensor:
-        src = self.src(batch.x_dict, batch.src_instances)
-        return (src * self.dst(batch.x_dict, batch.dst_instances)).sum(dim=1)
+        src, dst = batch.src_instances, batch.dst_instances
+        score = (self.src(batch.x_dict, src) * self.dst(batch.x_dict, dst)).sum(dim=1)
+        n_id = dst.n_id[dst.root_type]
+        for path, worth in zip(self.joining, self.worth, strict=True):
+            found = src[path]
+            arrives = n_id[found.packed[:, -1]] == n_id[dst.roots][found.batch]
+            count = found.batch[arrives].bincount(minlength=found.num_roots)
+            score = score + worth * count.log1p()
+        return score
 
 
 def train_epoch(
@@ -68,7 +83,7 @@ def main(num_users: int = 1000, epochs: int = 5) -> float:
     data, held_out, _ = RandomLinkSplit(0.1, 0.0, edge_types=LIKES)(
         make_likes(num_users)
     )
-    paths = ["user-item", "user-item-user", "item-user", "item-user-item"]
+    paths = ["user-item", "item-user", "user-item-user-item"]
     train = LinkMetaPathLoader(
         data, paths, 5, LIKES, batch_size=256, shuffle=True, neg_sampling="binary"
     )
