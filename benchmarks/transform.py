@@ -3,6 +3,7 @@
 import argparse
 import time
 import warnings
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from statistics import geometric_mean, median
@@ -21,7 +22,7 @@ from pyg_metapath.datasets import mag_shaped
 from pyg_metapath.transforms import AddSampledMetaPaths
 
 _BOUND = 10
-_CASES = {
+_CASES: dict[str, tuple[Callable[[], HeteroData], str]] = {
     "MAG-shaped, P-A-P": (mag_shaped, "paper-author-paper"),
     "MAG-shaped, P-P-P": (mag_shaped, "paper-paper-paper"),
     "A fiftieth of it, P-F-P": (partial(mag_shaped, scale=0.02), "paper-field-paper"),

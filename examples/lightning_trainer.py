@@ -46,7 +46,9 @@ def main(model: str, devices: int, num_authors: int, epochs: int) -> None:
         paths = ["author-paper-venue", "author-paper-author"]
         net = GraphMSE.from_data(data, paths, 4, aggr="mean")
     is_train, ends = torch.rand(num_authors) < 0.8, model == "hahe"
-    train = MetaPathLoader(data, paths, 10, is_train, 64, True, distinct_ends=ends)
+    train = MetaPathLoader(
+        data, paths, 10, is_train, 64, shuffle=True, distinct_ends=ends
+    )
     val = MetaPathLoader(
         data, paths, 10, ~is_train, 64, distinct_ends=ends, sample_seed=0
     )

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 from torch import Tensor
 
 NodeIds = Tensor | NDArray[Any] | Sequence[int]
@@ -50,6 +51,10 @@ def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
 
 def as_tensor(value: Any) -> Tensor:
     """Views `value`, even a read-only mapping of a file, which we only read."""
+    if issparse(value):
+        value = value.tocoo()
+        index, data = torch.tensor(np.stack(value.coords)), torch.tensor(value.data)
+        return torch.sparse_coo_tensor(index, data, value.shape, check_invariants=True)
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         return torch.as_tensor(value)
 

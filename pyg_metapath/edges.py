@@ -66,6 +66,16 @@ def from_matrix(name: str, matrix: Any, shape: tuple[int, ...]) -> Edges:
     return decompress(name, storage.rowptr(), storage.col(), shape[0])
 
 
+def matrix_values(matrix: Any) -> Tensor | None:
+    """Returns the number at each entry, in the order of `from_matrix`, if any."""
+    values = None
+    if isinstance(matrix, SparseTensor):
+        values = matrix.storage.value()
+    elif isinstance(matrix, Tensor) and matrix.layout != torch.strided:
+        values = matrix._values() if matrix.is_sparse else matrix.values()
+    return values if values is not None and values.dim() == 1 else None
+
+
 def decompress(name: str, rowptr: Tensor, col: Tensor, num_rows: int) -> Edges:
     ptr, target = as_ids(name, rowptr), as_ids(name, col)
     if (

@@ -14,7 +14,7 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from pyg_metapath.checks import as_tensor, as_times, check_int
-from pyg_metapath.edges import Edges, from_edge_index, from_matrix
+from pyg_metapath.edges import Edges, from_edge_index, from_matrix, matrix_values
 
 EdgeType = tuple[str, str, str]
 
@@ -121,10 +121,17 @@ def read_edges(data: HeteroData, hop: EdgeType) -> Edges:
     return edges if edge_type == hop else edges.reversed()
 
 
+def edge_attribute(store: Any, name: str | None) -> Any:
+    """Finds an attribute, or the `edge_weight` that `ToSparseTensor` has moved."""
+    if name == "edge_weight" and name not in store and "edge_index" not in store:
+        return matrix_values(store.get("adj_t", store.get("adj")))
+    return store.get(name) if name is not None else None
+
+
 def read_edge_values(data: HeteroData, hop: EdgeType, name: str | None) -> Any:
     """Returns the attribute `name`, one number for each edge, if the hop has it."""
     stored = stored_type(data, hop)
-    if name is None or (value := data[stored].get(name)) is None:
+    if (value := edge_attribute(data[stored], name)) is None:
         return None
     value = value if isinstance(value, Tensor) else np.asarray(value)
     size = len(read_edges(data, hop).source)
@@ -133,6 +140,14 @@ def read_edge_values(data: HeteroData, hop: EdgeType, name: str | None) -> Any:
             f"'{name}' of {stored} must have shape [{size}] (got {list(value.shape)})"
         )
     return value.reshape(size)
+
+
+def read_weights(
+    data: HeteroData, hop: EdgeType, name: str | None
+) -> NDArray[np.float64] | None:
+    if isinstance(value := read_edge_values(data, hop, name), Tensor):
+        value = value.detach().cpu().double()
+    return None if value is None else np.asarray(value, np.float64)
 
 
 def read_node_times(

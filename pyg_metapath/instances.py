@@ -30,6 +30,8 @@ def _derived(compute: Callable[["Instances"], T]) -> T:
 
 def mark_variable(tensors: Iterable[Tensor]) -> None:
     """Tells `torch.compile` that their lengths will change, before it finds out."""
+    if torch.compiler.is_compiling():
+        return
     for tensor in tensors:
         torch._dynamo.maybe_mark_dynamic(tensor, 0)
 

@@ -136,7 +136,7 @@ def _check_hops(path: Any, sizes: tuple[int, ...]) -> tuple[tuple[str, ...], ...
                 f"Hop {hop!r} must be a (source, relation, target) triple; "
                 f"MetaPath.parse also takes (source, target) pairs"
             )
-    return tuple(tuple(hop) for hop in hops)
+    return tuple(tuple(map(str, hop)) for hop in hops)  # Not NumPy's strings.
 
 
 def _split(text: str, node_types: list[str]) -> list[tuple[str, ...]]:

@@ -1,5 +1,7 @@
 """The processes that work on one job."""
 
+import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
@@ -7,6 +9,11 @@ import torch.distributed as dist
 from torch import Tensor
 
 T = TypeVar("T")
+
+
+def is_launched() -> bool:
+    """Tells whether `torchrun`, or the like, started this process beside others."""
+    return int(os.environ.get("WORLD_SIZE", 1)) > 1 and "RANK" in os.environ
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,18 @@ class Ranks:
         if self.size > 1:
             dist.broadcast_object_list(box)
         return box[0]
+
+    def by_first(self, work: Callable[[], T]) -> T:
+        """Only the first rank does `work`. All get its result, or its error."""
+        result: Any = None
+        if self.rank == 0:
+            try:
+                result = work()
+            except Exception as error:
+                result = error
+        if isinstance(result := self.agree(result), Exception):
+            raise result
+        return result
 
     def gather(self, value: T) -> list[T]:
         """Returns the value of each rank."""

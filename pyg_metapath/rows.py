@@ -1,11 +1,13 @@
 """Gathers rows of node attributes, however those are stored."""
 
 import mmap
+import os
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 import torch.nn.functional as F
+from scipy.sparse import issparse
 from torch import Tensor
 from torch_geometric.loader.utils import index_select
 
@@ -48,7 +50,10 @@ class Rows:
     def __init__(self, value: Any, dim: int = 0) -> None:
         self._dim = dim
         self._file = _mapped_file(value)
-        if isinstance(value, np.ndarray) and value.dtype.kind in "bif":
+        self._inode = None if self._file is None else os.stat(self._file[0]).st_ino
+        if issparse(value) or (
+            isinstance(value, np.ndarray) and value.dtype.kind in "bif"
+        ):
             value = as_tensor(value)
         if isinstance(value, Tensor) and value.layout != torch.strided:
             self._width = value.size(-1)
@@ -75,7 +80,7 @@ class Rows:
     def __reduce_ex__(self, protocol: Any) -> Any:
         if self._file is None:
             return super().__reduce_ex__(protocol)
-        return _map_again, (self._file, self._dim)
+        return _map_again, (self._file, self._inode, self._dim)
 
 
 def _compress(matrix: Tensor) -> CsrRows | Tensor:
@@ -93,11 +98,13 @@ def _mapped_file(value: Any) -> tuple[Any, ...] | None:
     """Returns the arguments with which `np.memmap` gives this very array again."""
     if not isinstance(value, np.memmap) or not isinstance(value.base, mmap.mmap):
         return None  # A slice of a mapping has the wrong `offset`.
-    if value.filename is None or value.mode == "c":
+    if value.mode == "c" or not os.path.exists(value.filename or ""):
         return None
     order = "C" if value.flags.c_contiguous else "F"
     return value.filename, value.dtype, "r", value.offset, value.shape, order
 
 
-def _map_again(file: tuple[Any, ...], dim: int) -> Rows:
+def _map_again(file: tuple[Any, ...], inode: int, dim: int) -> Rows:
+    if os.stat(file[0]).st_ino != inode:
+        raise ValueError(f"'{file[0]}' has been replaced since it was mapped")
     return Rows(np.memmap(*file), dim)

@@ -1,6 +1,9 @@
 """Decides how many OpenMP threads a native call may use."""
 
 import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -18,6 +21,20 @@ def usable_threads(requested: int | None) -> int:
     if not _C.HAS_OPENMP or _was_forked(os.getpid()):
         return 1
     return min(requested or torch.get_num_threads(), _MAX_THREADS)
+
+
+@contextmanager
+def fork_safe() -> Iterator[None]:
+    """Keeps torch's own operations to one thread too, if this process is a fork."""
+    before = torch.get_num_threads()
+    if before == 1 or sys.platform != "linux" or not _was_forked(os.getpid()):
+        yield
+        return
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 @cache

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from pyg_metapath import _C, graph
@@ -33,14 +32,17 @@ class Contents:
         """Hashes all that the index of `hop` is built from."""
         sizes = np.array([graph.count_nodes(data, t) for t in hop[::2]])
         edges = graph.read_edges(data, hop)
-        values = self._weights(data, hop), *self._times(data, hop)
+        values = (
+            graph.read_weights(data, hop, self.weight_attr),
+            *self._times(data, hop),
+        )
         present = np.array([value is not None for value in values])
         parts = [sizes, *edges, present, *(v for v in values if v is not None)]
         return digest(parts, widen=True)
 
     def _build_hop(self, data: HeteroData, hop: EdgeType, num_threads: int) -> Csr:
         weight, (edge_time, node_time) = (
-            self._weights(data, hop),
+            graph.read_weights(data, hop, self.weight_attr),
             self._times(data, hop),
         )
         if weight is None and edge_time is None and node_time is None:
@@ -65,12 +67,6 @@ class Contents:
         if not self.edge_ids:
             csr.edge_id = None
         return csr
-
-    def _weights(self, data: HeteroData, hop: EdgeType) -> NDArray[np.float64] | None:
-        value = graph.read_edge_values(data, hop, self.weight_attr)
-        if isinstance(value, Tensor):
-            value = value.detach().cpu().double()
-        return None if value is None else np.asarray(value, np.float64)
 
     def _times(self, data: HeteroData, hop: EdgeType) -> list[NDArray[np.int64] | None]:
         """Returns the times of a hop's edges, and of the nodes that it leads to."""
@@ -98,6 +94,8 @@ class Contents:
             ("time_attr", data.edge_stores + data.node_stores),
         ]:
             name = getattr(self, option)
-            if name is not None and not any(name in store for store in stores):
+            if name is not None and all(
+                graph.edge_attribute(store, name) is None for store in stores
+            ):
                 where = "edges" if option == "weight_attr" else "nodes or edges"
                 raise ValueError(f"'{option}' is {name!r}, but no {where} have that")

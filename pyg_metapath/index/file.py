@@ -51,6 +51,7 @@ def write(path: FilePath, stored: Stored) -> None:
 
 def read(path: Path, known_checksum: str | None) -> tuple[Stored, str]:
     """Returns the index and its checksum. A known checksum spares verifying it."""
+    path.open("rb").close()  # Unlike the library's, its errors name the file.
     try:
         with safe_open(path, "pt") as file:  # Only torch gets views of the mapping.
             metadata = file.metadata() or {}

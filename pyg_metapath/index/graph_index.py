@@ -14,6 +14,7 @@ from pyg_metapath.index import file
 from pyg_metapath.index.contents import Contents
 from pyg_metapath.index.csr import Csr
 from pyg_metapath.metapath import MetaPath, MetaPathLike, distinct_paths
+from pyg_metapath.stores import Graph, read_structure
 from pyg_metapath.threads import usable_threads
 
 
@@ -24,7 +25,7 @@ class GraphIndex(Mapping[EdgeType, Csr]):
     from their graph. Processes that :meth:`open` one file share its memory.
 
     Args:
-        data: The graph.
+        data: The graph, or a :obj:`(FeatureStore, GraphStore)` pair.
         metapaths: Paths, from any types, whose relations to index. By default it
             holds every hop that :func:`enumerate_metapaths` can take.
         edge_ids: As for the sampler.
@@ -35,7 +36,7 @@ class GraphIndex(Mapping[EdgeType, Csr]):
 
     def __init__(
         self,
-        data: HeteroData,
+        data: Graph,
         metapaths: Iterable[MetaPathLike] | MetaPath | None = None,
         *,
         edge_ids: bool = False,
@@ -43,7 +44,7 @@ class GraphIndex(Mapping[EdgeType, Csr]):
         time_attr: str | None = None,
         num_threads: int | None = None,
     ) -> None:
-        graph.check_graph(data)
+        data = read_structure(data, [time_attr, weight_attr])
         if metapaths is None:
             hops = [h for t in graph.node_types(data) for h in hops_from(data, t)]
         else:

@@ -3,7 +3,7 @@
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from multiprocessing import get_start_method
 from typing import Any
 
@@ -12,11 +12,12 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, DistributedSampler, RandomSampler
 
-from pyg_metapath.checks import check_seed, draw_seed
+from pyg_metapath.checks import NodeIds, as_id_vector, check_seed, draw_seed
 from pyg_metapath.loader.batch import MetaPathBatch
 from pyg_metapath.loader.sources import Attributes
-from pyg_metapath.ranks import Ranks
+from pyg_metapath.ranks import Ranks, is_launched
 from pyg_metapath.sampler import MetaPathSampler, Sampler
+from pyg_metapath.threads import fork_safe
 
 Transform = Callable[[MetaPathBatch], Any]
 
@@ -49,7 +50,8 @@ class Batcher(ABC):
     @abstractmethod
     def build(self, positions: Tensor, seed: int) -> MetaPathBatch: ...
 
-    def __call__(self, positions: Sequence[int]) -> Any:
+    @fork_safe()
+    def __call__(self, positions: Sequence[int] | Tensor) -> Any:
         index = torch.as_tensor(positions, dtype=torch.int64).view(-1)
         seed = int(self.seed) % 2**64
         # Negative links and random transforms must not depend on the worker either.
@@ -57,7 +59,14 @@ class Batcher(ABC):
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(int(entropy.generate_state(1)[0]))
             batch = self.build(index, seed)
+            batch.mark_sizes()
             return batch if self.transform is None else self.transform(batch)
+
+
+class _Shuffled(RandomSampler):
+    @fork_safe()
+    def __iter__(self) -> Iterator[int]:
+        return iter(torch.randperm(len(self), generator=self.generator).tolist())
 
 
 class Loader(DataLoader):
@@ -73,6 +82,10 @@ class Loader(DataLoader):
     ) -> None:
         self._batcher = batcher
         self._ranks = Ranks.current() if shard else Ranks()
+        if shard and self._ranks.size == 1 and is_launched():
+            raise ValueError("With 'shard', call init_process_group before the loader")
+        for hint in ("filter_per_worker", "is_sorted"):  # PyG's; they change no batch.
+            kwargs.pop(hint, None)
         # DataLoader draws from its generator only when it starts workers. With
         # generators of our own, that cannot shift the order or the seeds.
         self._seed_source = kwargs.pop("generator", None)
@@ -85,7 +98,7 @@ class Loader(DataLoader):
             if self._ranks.size > 1:
                 kwargs["sampler"] = DistributedSampler(positions, shuffle=shuffle)
             elif shuffle and positions:  # RandomSampler refuses an empty set.
-                kwargs["sampler"] = RandomSampler(positions, generator=self._order)
+                kwargs["sampler"] = _Shuffled(positions, generator=self._order)
             shuffle = False
         elif shard:
             raise ValueError("Give either 'shard' or a sampler of your own, not both")
@@ -105,13 +118,31 @@ class Loader(DataLoader):
         self.generator.manual_seed(draw_seed(epoch))
         if self._ranks.size > 1 and isinstance(self.sampler, DistributedSampler):
             self.sampler.set_epoch(self._order.initial_seed())
-        seed = self._batcher.sample_seed
         if self.num_workers > 0:
             self._share_memory()
-        self._batcher.seed.numpy().view("uint64").fill(
-            draw_seed(epoch) if seed is None else seed
-        )
+        batcher = self._with_seed(epoch)
+        if self.persistent_workers:
+            self._batcher.seed.copy_(batcher.seed)
+        else:  # An earlier iterator keeps its own seed.
+            self.collate_fn = batcher
         return super().__iter__()
+
+    def __call__(self, positions: Sequence[int] | Tensor) -> Any:
+        r"""Returns a batch of the inputs at :obj:`positions`, newly drawn."""
+        return self._with_seed(self._seed_source)(positions)
+
+    def _with_seed(self, source: torch.Generator | None) -> Batcher:
+        seed = self._batcher.sample_seed
+        bits = np.uint64(draw_seed(source) if seed is None else seed)
+        return replace(self._batcher, seed=torch.tensor(bits.astype(np.int64)))
+
+    @property
+    def transform(self) -> Transform | None:
+        return self._batcher.transform
+
+    @transform.setter
+    def transform(self, value: Transform | None) -> None:
+        self._batcher.transform = value
 
     def _share_memory(self) -> None:
         self._batcher.seed.share_memory_()
@@ -125,10 +156,22 @@ class Loader(DataLoader):
         return f"{type(self).__name__}({samplers}, batch_size={self.batch_size})"
 
 
+def read_input_id(input_id: NodeIds | None, default: Tensor) -> Tensor:
+    if input_id is None:
+        return default
+    if len(ids := as_id_vector("'input_id'", input_id)) != len(default):
+        raise ValueError(
+            f"'input_id' needs an entry for each of the {len(default)} inputs (got "
+            f"{len(ids)})"
+        )
+    return torch.tensor(ids)
+
+
 def rebuilt_from(kwargs: dict[str, Any]) -> Any:
     """Lightning builds a loader anew from its public attributes, which would lose
     our options. But one of them is `collate_fn`: the batcher, which holds them all."""
-    batcher = kwargs.pop("collate_fn", None)
-    if batcher is not None and not isinstance(batcher, Batcher):
+    if (batcher := kwargs.pop("collate_fn", None)) is None:
+        return None
+    if not isinstance(batcher, Batcher):
         raise TypeError("The loader takes no 'collate_fn'; use 'transform'")
-    return batcher
+    return replace(batcher, seed=torch.tensor(0))

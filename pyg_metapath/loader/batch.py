@@ -23,11 +23,18 @@ class MetaPathBatch(HeteroData):
     @property
     def x_dict(self) -> dict[str, Tensor]:
         r"""The features by node type; empty if no type has any."""
-        x_dict = self.collect("x", allow_empty=True)
+        return self.collect("x", allow_empty=True)
+
+    def mark_sizes(self) -> None:
+        r"""With a fixed K, tells :func:`torch.compile` that the node counts vary."""
         groups = self.instance_dicts().values()
         if any(found.fixed_size for group in groups for found in group.values()):
-            mark_variable(x_dict.values())
-        return x_dict
+            values = (value for store in self.node_stores for value in store.values())
+            mark_variable(v for v in values if isinstance(v, Tensor) and v.dim() > 0)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self.mark_sizes()
 
     def instance_dicts(self, names: Sequence[str] = ()) -> dict[str, InstanceDict]:
         r"""Returns each :class:`InstanceDict`, or those among :obj:`names`."""
@@ -45,6 +52,7 @@ class MetaPathBatch(HeteroData):
             del self._global_store[name]
         super().apply(func, *args)
         self._global_store.update(moved)
+        self.mark_sizes()
         return self
 
     def apply_(self, func: Callable[[Any], Any], *args: str) -> Self:

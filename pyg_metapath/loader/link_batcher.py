@@ -13,7 +13,7 @@ from pyg_metapath.instance_dict import share_numbering
 from pyg_metapath.loader.base import Batcher
 from pyg_metapath.loader.batch import MetaPathBatch
 from pyg_metapath.loader.negatives import NodePool
-from pyg_metapath.sampler.conditions import Scope
+from pyg_metapath.sampler.exclusion import Scope
 
 
 @dataclass(kw_only=True)

@@ -17,16 +17,19 @@ from pyg_metapath.index import GraphIndex
 from pyg_metapath.loader.base import (
     Loader,
     Transform,
+    read_input_id,
     rebuilt_from,
     take_sampler_options,
 )
 from pyg_metapath.loader.link_batcher import LinkBatcher
 from pyg_metapath.loader.negatives import NodePool
-from pyg_metapath.loader.sources import Graph, read_attributes, read_structure
+from pyg_metapath.loader.sources import read_attributes
 from pyg_metapath.metapath import MetaPath, MetaPathLike, list_metapaths
 from pyg_metapath.sampler import MetaPathSampler
-from pyg_metapath.sampler.conditions import Scope
+from pyg_metapath.sampler.exclusion import Scope
 from pyg_metapath.sampler.prefix_tree import NumNeighbors
+from pyg_metapath.stores import Graph, read_structure
+from pyg_metapath.threads import fork_safe
 
 InputLinks = EdgeType | tuple[EdgeType, Tensor | None] | None
 
@@ -53,10 +56,13 @@ class LinkMetaPathLoader(Loader):
             Defaults to that attribute of the edges, if those are the links.
         neg_sampling: A :class:`~torch_geometric.sampler.NegativeSampling`, or what
             casts to one, such as :obj:`"binary"` or :obj:`("triplet", 5)`.
+        neg_sampling_ratio: Short for binary negatives of this amount.
         exclude: :obj:`"pair"` keeps the instances of a link from crossing that link,
             and :obj:`"batch"` from crossing any in the batch. :obj:`None` lets them,
             which leaks any link that is in the graph.
-        sample_seed: As for :class:`MetaPathLoader`. It fixes the negatives too.
+        sample_seed: As for :class:`MetaPathLoader`. Without :obj:`shuffle`, it fixes
+            the negatives too.
+        input_id: Likewise.
         transform: Likewise.
         shard: Likewise.
         **kwargs: Likewise.
@@ -66,6 +72,7 @@ class LinkMetaPathLoader(Loader):
         dst_metapaths: The paths of :obj:`dst_instances`.
     """
 
+    @fork_safe()
     def __init__(
         self,
         data: Graph,
@@ -77,7 +84,9 @@ class LinkMetaPathLoader(Loader):
         shuffle: bool = False,
         *,
         edge_label_time: NodeIds | None = None,
+        input_id: NodeIds | None = None,
         neg_sampling: Any = None,
+        neg_sampling_ratio: float | None = None,
         exclude: Scope | None = "pair",
         sample_seed: int | None = None,
         transform: Transform | None = None,
@@ -93,13 +102,19 @@ class LinkMetaPathLoader(Loader):
                 whole, edge_label_index, edge_label_time, time_attr
             )
             samplers = _make_samplers(whole, metapaths, edge_type, options)
+            if exclude is not None:
+                graph.stored_type(
+                    whole, edge_type
+                )  # A misspelt one would hide nothing.
+            if neg_sampling_ratio:
+                neg_sampling = "binary", neg_sampling_ratio
             negatives = NegativeSampling.cast(neg_sampling)
             batcher = LinkBatcher(
                 samplers=samplers,
                 attributes=read_attributes(
                     data, samplers[0].num_nodes | samplers[1].num_nodes
                 ),
-                input_id=torch.arange(links.size(1)),
+                input_id=read_input_id(input_id, torch.arange(links.size(1))),
                 transform=transform,
                 sample_seed=sample_seed,
                 edge_type=edge_type,

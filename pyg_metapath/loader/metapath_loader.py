@@ -8,19 +8,22 @@ import torch
 from torch import Tensor
 from torch_geometric.data import TensorAttr
 
-from pyg_metapath.checks import NodeIds, as_id_vector, is_mask, select_nodes, strip_type
+from pyg_metapath.checks import NodeIds, is_mask, select_nodes, strip_type
 from pyg_metapath.loader.base import (
     Batcher,
     Loader,
     Transform,
+    read_input_id,
     rebuilt_from,
     take_sampler_options,
 )
 from pyg_metapath.loader.batch import MetaPathBatch
-from pyg_metapath.loader.sources import Graph, read_attributes, read_structure
+from pyg_metapath.loader.sources import read_attributes
 from pyg_metapath.metapath import MetaPath, MetaPathLike
 from pyg_metapath.sampler import EndNodeSampler, MetaPathSampler, Sampler
 from pyg_metapath.sampler.prefix_tree import NumNeighbors
+from pyg_metapath.stores import Graph, read_structure
+from pyg_metapath.threads import fork_safe
 
 InputNodes: TypeAlias = str | tuple[str, NodeIds | None] | TensorAttr | NodeIds | None
 
@@ -58,6 +61,7 @@ class MetaPathLoader(Loader):
             :class:`torch.utils.data.DataLoader`, such as :obj:`num_workers`.
     """
 
+    @fork_safe()
     def __init__(
         self,
         data: Graph,
@@ -129,11 +133,5 @@ def _read_input_nodes(
         nodes = nodes.group_name, nodes.index if nodes.is_set("index") else None
     nodes = strip_type("'input_nodes'", nodes, sampler.root_type)
     roots = select_nodes("'input_nodes'", nodes, sampler.num_nodes[sampler.root_type])
-    if input_id is None:
-        return roots, roots if is_mask(nodes) else torch.arange(len(roots))
-    if len(ids := as_id_vector("'input_id'", input_id)) != len(roots):
-        raise ValueError(
-            f"'input_id' needs an entry for each of the {len(roots)} input nodes (got "
-            f"{len(ids)})"
-        )
-    return roots, torch.tensor(ids)
+    places = roots if is_mask(nodes) else torch.arange(len(roots))
+    return roots, read_input_id(input_id, places)

@@ -1,61 +1,18 @@
-"""Where a loader finds the graph, and the attributes of the nodes it samples."""
+"""Where a loader finds the attributes of the nodes it samples."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeAlias
 
-import numpy as np
+from scipy.sparse import issparse
 from torch import Tensor
 from torch_geometric.data import (
-    EdgeLayout,
     FeatureStore,
-    GraphStore,
     HeteroData,
     TensorAttr,
 )
-from torch_geometric.data.remote_backend_utils import num_nodes
 
-from pyg_metapath import graph
-from pyg_metapath.checks import as_ids
-from pyg_metapath.edges import Edges, decompress
 from pyg_metapath.loader.batch import MetaPathBatch
 from pyg_metapath.rows import Rows
-
-Graph: TypeAlias = HeteroData | tuple[FeatureStore, GraphStore]
-
-
-def read_structure(data: Graph, attrs: Iterable[str | None]) -> HeteroData:
-    """Returns the graph as samplers take it. Of a pair of stores it fetches the
-    edges, the sizes and the attributes named in `attrs`."""
-    match data:
-        case [FeatureStore() as features, GraphStore() as edges]:
-            pass
-        case _:
-            graph.check_graph(data)
-            return data
-    out = HeteroData()
-    for attr in edges.get_all_edge_attrs():
-        if not isinstance(attr.edge_type, tuple):
-            raise TypeError("The GraphStore must name each edge type by a triple")
-        if attr.edge_type in out.edge_types:  # In another layout.
-            continue
-        for node_type in attr.edge_type[::2]:
-            out[node_type].num_nodes = num_nodes(features, edges, node_type)
-        out[attr.edge_type].edge_index = np.stack(_fetch_edges(edges, attr))
-    for attr in features.get_all_tensor_attrs():
-        if attr.attr_name in attrs:
-            out[attr.group_name][attr.attr_name] = features.get_tensor(
-                attr.group_name, attr.attr_name, None
-            )
-    return out
-
-
-def _fetch_edges(store: GraphStore, attr: Any) -> Edges:
-    name, (row, col) = f"The edges of {attr.edge_type}", store.get_edge_index(attr)
-    if attr.layout == EdgeLayout.CSR:
-        return decompress(name, row, col, len(row) - 1)
-    if attr.layout == EdgeLayout.CSC:
-        return decompress(name, col, row, len(col) - 1).reversed()
-    return Edges(as_ids(name, row), as_ids(name, col))
+from pyg_metapath.stores import Graph
 
 
 class GraphAttributes:
@@ -67,7 +24,7 @@ class GraphAttributes:
         self._stores = {
             node_type: {
                 key: Rows(value, data.__cat_dim__(key, value, data[node_type]))
-                if data[node_type].is_node_attr(key)
+                if data[node_type].is_node_attr(key) or (key == "x" and issparse(value))
                 else value
                 for key, value in data[node_type].items()
             }

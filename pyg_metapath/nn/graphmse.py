@@ -159,8 +159,8 @@ class GraphMSE(Module):
         return_paths: bool = False,
     ) -> Any:
         r"""Returns :math:`h_v`, and :math:`h_P(v)` if asked, as the layer does."""
-        used = {path: instances_of(instances, path) for path in self.metapaths}
-        out, paths = self.conv(self.inputs(x_dict, used), used, return_paths=True)
+        used = [instances_of(instances, path) for path in self.metapaths]
+        out, paths = self.conv(self.inputs(x_dict, used), instances, return_paths=True)
         out = using_all(self, out)
         return (out, paths) if return_paths else out
 

@@ -17,6 +17,7 @@ from pyg_metapath.instances import Instances
 from pyg_metapath.metapath import MetaPath, MetaPathLike, distinct_paths
 from pyg_metapath.nn.features import Features
 from pyg_metapath.nn.hahe_conv import HAHEConv, NeighborAttention, check_returning
+from pyg_metapath.nn.lookup import instances_of
 from pyg_metapath.nn.loss import classification_loss
 from pyg_metapath.nn.parallel import using_all
 from pyg_metapath.nn.preference import PathPreference
@@ -233,7 +234,7 @@ class HAHE(Module):
         return {root_type: self.features(x_dict[root_type])}
 
     def _roots(self, instances: Mapping[MetaPath, Instances]) -> Tensor:
-        found = instances[self.metapaths[0]]
+        found = instances_of(instances, self.metapaths[0])
         return found.graph_ids(found.roots)
 
     def _structures(self) -> Sequence[StructuralFeatures]:

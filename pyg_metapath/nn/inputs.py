@@ -9,7 +9,6 @@ from torch.nn import Module, ModuleList, Parameter
 
 from pyg_metapath.checks import check_int
 from pyg_metapath.instances import Instances
-from pyg_metapath.metapath import MetaPath
 from pyg_metapath.nn.features import Features
 
 
@@ -63,12 +62,12 @@ class NodeInputs(Module):
                 source.fit(x_dict[node_type])
 
     def forward(
-        self, x_dict: Mapping[str, Tensor], instances: Mapping[MetaPath, Instances]
+        self, x_dict: Mapping[str, Tensor], instances: Sequence[Instances]
     ) -> dict[str, Tensor]:
         r"""Returns one row for each node that :obj:`instances` can refer to."""
         places = {
             node_type: (found, position)
-            for found in instances.values()
+            for found in instances
             for position, node_type in enumerate(found.node_types)
         }
         out = {}

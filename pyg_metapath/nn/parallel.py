@@ -8,6 +8,8 @@ from torch import Tensor
 from torch.nn import Module
 from torch.nn.parallel import DistributedDataParallel
 
+from pyg_metapath.nn.precision import widen
+
 
 def _wrapper() -> DistributedDataParallel | None:
     """Returns the wrapper whose forward pass we are in. An initialised process group
@@ -21,11 +23,10 @@ def is_parallel() -> bool:
 
 def mean_over_ranks(rows: Tensor) -> tuple[Tensor, Tensor]:
     """Returns the mean of all ranks' rows, and whether there are any."""
-    own = torch.cat(
-        [rows.float().sum(dim=0), rows.new_full([1], len(rows), dtype=torch.float32)]
-    )
+    sums = widen(rows).sum(dim=0)
+    own = torch.cat([sums, sums.new_full([1], rows.size(0))])
     total = _Sum.apply(own, _wrapper().process_group)  # type: ignore[union-attr]
-    return total[:-1] / total[-1].clamp(min=1), total[-1] > 0
+    return (total[:-1] / total[-1].clamp(min=1)).to(rows.dtype), total[-1] > 0
 
 
 def using_all(module: Module, out: Tensor) -> Tensor:
@@ -66,8 +67,11 @@ class LossOf(Module):
     def __init__(self, model: Module) -> None:
         super().__init__()
         self.model: Any = model
-        # They are equal on all ranks already, and HAHE's hold the graph.
-        self._ddp_params_and_buffers_to_ignore = [n for n, _ in self.named_buffers()]
+        # The buffers that are not saved hold the graph, which each rank has already.
+        saved = self.state_dict()
+        self._ddp_params_and_buffers_to_ignore = [
+            name for name, _ in self.named_buffers() if name not in saved
+        ]
 
     def forward(self, *args: Any, **kwargs: Any) -> Tensor:
         return self.model.loss(*args, **kwargs)

@@ -25,7 +25,7 @@ from pyg_metapath.metapath import (
     list_metapaths,
 )
 from pyg_metapath.path_dict import make_aliases
-from pyg_metapath.sampler.conditions import Links, Scope
+from pyg_metapath.sampler.exclusion import Links, Scope
 from pyg_metapath.threads import usable_threads
 
 T = TypeVar("T")
@@ -137,7 +137,7 @@ class Sampler(ABC):
         roots = torch.arange(len(ids)) if relabel else torch.from_numpy(root_ids)
         n_id = dict(zip(self.num_nodes, map(torch.from_numpy, n_ids), strict=relabel))
         sizes = {t: len(ids) for t, ids in n_id.items()} if relabel else self.num_nodes
-        found = InstanceDict(aliases=self._aliases)
+        found = {}
         for path, (nodes, edges, ptr, num_slots, total) in zip(
             self.metapaths, paths, strict=True
         ):
@@ -156,7 +156,7 @@ class Sampler(ABC):
                 restricted=conditions is not None,
                 _max_bytes=self._max_bytes,
             )
-        return found
+        return InstanceDict(found.items(), self._aliases)
 
     @abstractmethod
     def root_times(

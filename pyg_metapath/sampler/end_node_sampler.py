@@ -12,7 +12,7 @@ from pyg_metapath.instance_dict import once_per_tensor
 from pyg_metapath.instances import DEFAULT_MAX_BYTES
 from pyg_metapath.metapath import MetaPath, MetaPathLike
 from pyg_metapath.sampler.base import Sampler, check_bound, stream_key
-from pyg_metapath.sampler.conditions import Scope
+from pyg_metapath.sampler.exclusion import Scope
 from pyg_metapath.sampler.factors import Factors, pattern
 from pyg_metapath.threads import usable_threads
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -29,8 +28,8 @@ from pyg_metapath.instances import DEFAULT_MAX_BYTES
 from pyg_metapath.metapath import MetaPath, MetaPathLike
 from pyg_metapath.path_dict import PathDict
 from pyg_metapath.sampler.base import Sampler, optional_count, stream_key
-from pyg_metapath.sampler.conditions import Scope, crossings, read_links
 from pyg_metapath.sampler.estimate import Estimate, mean_instances
+from pyg_metapath.sampler.exclusion import Excluder, Scope
 from pyg_metapath.sampler.prefix_tree import Hop, NumNeighbors, build_prefix_tree
 from pyg_metapath.threads import usable_threads
 
@@ -115,11 +114,7 @@ class MetaPathSampler(Sampler):
             index = index if isinstance(index, GraphIndex) else GraphIndex.open(index)
             index.check(data, used, self._contents)
             self._index = index
-        self._stored_types = {hop: graph.stored_type(data, hop) for hop in used}
-        self._sizes = {}  # Of all types, since a link may end off the paths.
-        for node_type in graph.node_types(data):
-            with suppress(ValueError):
-                self._sizes[node_type] = graph.count_nodes(data, node_type)
+        self._excluder = Excluder(data, [hop.edge_type for hop in self._hops])
         time = graph.read_node_times(data, self.root_type, time_attr)
         self._root_time = None if time is None else torch.tensor(time)
         self._plan = self._make_plan()
@@ -203,11 +198,9 @@ class MetaPathSampler(Sampler):
         time = self.root_times(roots, input_time)
         if time is None and exclude is None:
             return None
-        links, crossed = np.empty((2, 0, 0), np.int64), []
+        links, crossed = np.empty((2, 0, 0), np.int64), list[int]()
         if exclude is not None:
-            link_type, links = read_links(exclude, scope, len(roots), self._sizes)
-            hops = [(h.edge_type, self._stored_types[h.edge_type]) for h in self._hops]
-            crossed = crossings(link_type, hops)
+            links, crossed = self._excluder.read(exclude, scope, len(roots))
         return _C.Conditions(
             np.empty(0, np.int64) if time is None else time, links, crossed
         )

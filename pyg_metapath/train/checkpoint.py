@@ -3,7 +3,9 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 import torch
 from torch import Tensor
@@ -26,10 +28,14 @@ class Checkpoint:
     """
 
     def __init__(self, path: FilePath, interval: float, ranks: Ranks) -> None:
+        if not isinstance(interval, int | float) or not interval >= 0:
+            raise ValueError(
+                f"'checkpoint_seconds' must be at least 0 (got {interval!r})"
+            )
         self._path, self._interval, self._ranks = Path(path), interval, ranks
         self._job: Mapping[str, Any] = {}
         self._last = time.monotonic()
-        self.saved = ranks.agree(_read(self._path) if ranks.rank == 0 else None)
+        self.saved = ranks.by_first(lambda: _read(self._path))
 
     def claim(self, job: Mapping[str, Any]) -> None:
         """Refuses a file from another job, and so never overwrites one."""
@@ -48,9 +54,7 @@ class Checkpoint:
             return
         header = {"format": _FORMAT, "version": _VERSION}
         contents = header | {"job": self._job, "state": state()}
-        if self._ranks.rank == 0:
-            with replacing(self._path) as partial, partial.open("wb") as file:
-                torch.save(contents, file)
+        self._ranks.by_first(lambda: _write(self._path, contents))
         self._last = time.monotonic()
 
 
@@ -76,13 +80,23 @@ def hash_tensor(x: Tensor) -> str:
     return digest([x.numpy(force=True)])
 
 
+def _write(path: Path, contents: dict[str, Any]) -> None:
+    with replacing(path) as partial, partial.open("wb") as file:
+        torch.save(contents, file)
+
+
 def _read(path: Path) -> dict[str, Any] | None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    TemporaryFile(dir=path.parent).close()  # Fails now, and not after training.
     if not path.exists():
         return None
     with path.open("rb") as file:
         try:
+            if damaged := ZipFile(file).testzip():  # Torch checks no sums.
+                raise BadZipFile(damaged)
+            file.seek(0)
             contents = torch.load(file, "cpu", weights_only=True)
         except Exception as error:  # A damaged file can raise nearly any kind.
-            raise ValueError(f"'{path}' is truncated, or is not a {_FORMAT}") from error
+            raise ValueError(f"'{path}' is damaged, or is not a {_FORMAT}") from error
     check_format(path, contents, _FORMAT, _VERSION)
     return contents

@@ -115,14 +115,11 @@ def fit(
         split = make_split(data, target, labelled, recipe.train_subset)
         job = {"seed": seed, "number of ranks": ranks.size, "device": device.type}
         job |= _describe_job(recipe, paths, y, split)
-        for other in ranks.gather(job):
-            if name := first_difference(job, other):
-                raise ValueError(
-                    f"The ranks differ in their {name}; give 'fit' the same job on "
-                    f"each, or distributed=False to let each run its own"
-                )
+        if file is not None or ranks.size > 1:
+            job["graph"] = fingerprint(data, paths, recipe.contents)
+        _check_agreement(ranks, job | {"test nodes": hash_tensor(split.test)})
         if file is not None:
-            file.claim(job | {"graph": fingerprint(data, paths, recipe.contents)})
+            file.claim(job)
 
         task = Task(y[split.train], y[split.val], recipe.balance_classes)
         seeds = [draw_seed() for _ in range(recipe.prediction_samples)]
@@ -181,6 +178,15 @@ def _choose_paths(
             f"trains; lower 'max_hops' or choose some as 'metapaths'"
         )
     return paths
+
+
+def _check_agreement(ranks: Ranks, job: dict[str, Any]) -> None:
+    for other in ranks.gather(job):
+        if name := first_difference(job, other):
+            raise ValueError(
+                f"The ranks differ in their {name}; give 'fit' the same job on each, "
+                f"or distributed=False to let each run its own"
+            )
 
 
 def _describe_job(

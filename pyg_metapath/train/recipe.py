@@ -1,5 +1,6 @@
 """The settings of `fit`, and the steps in which its models differ."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
@@ -84,7 +85,7 @@ class Recipe(ABC):
     def describe(self) -> dict[str, str]:
         """Returns the settings that bear on the result, alike in every process."""
         return {
-            f"setting '{name}'": getattr(value, "__qualname__", repr(value))
+            f"setting '{name}'": re.sub(r" at 0x\w+", "", repr(value))
             for name, value in vars(self).items()
             if name not in ("index", "max_bytes")
         }

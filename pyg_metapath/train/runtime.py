@@ -9,27 +9,27 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from pyg_metapath.ranks import Ranks
+from pyg_metapath.ranks import Ranks, is_launched
 
 
 def choose_device(device: str | torch.device) -> torch.device:
     if device == "auto":
-        gpus = torch.cuda.device_count()
-        if gpus and "LOCAL_RANK" in os.environ:
-            return torch.device("cuda", int(os.environ["LOCAL_RANK"]) % gpus)
-        device = "cuda" if gpus else "cpu"
+        device = "cuda" if torch.cuda.is_available() else "cpu"
     device = torch.device(device)
-    if device.type == "cuda" and not torch.cuda.is_available():
-        raise ValueError(f"'device' is '{device}', but torch finds no CUDA device")
+    if device == torch.device("cuda") and is_launched():
+        device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise ValueError(
+            f"'device' is '{device}', but torch finds no CUDA device of that number"
+        )
     return device
 
 
 def join_ranks(device: torch.device) -> Ranks:
     """Returns torch's default group, which it starts if `torchrun` launched us."""
-    launched = int(os.environ.get("WORLD_SIZE", 1)) > 1 and "RANK" in os.environ
-    if launched and not dist.is_initialized():
-        if device.type == "cuda" and device.index is not None:
-            torch.cuda.set_device(device)
+    if is_launched() and device.type == "cuda":
+        torch.cuda.set_device(device)  # NCCL sends Python objects through it.
+    if is_launched() and not dist.is_initialized():
         dist.init_process_group(
             "gloo" if device.type == "cpu" else "cpu:gloo,cuda:nccl"
         )

@@ -136,6 +136,7 @@ class Trainer:
         bar.total = (bar.total or 0) - (epochs - at.epoch)
         for part, state in zip(self._parts, at.best_states, strict=False):
             part.load_state_dict(state)
+        torch.clear_autocast_cache()
 
     def _train_epoch(self, loss_of: Module) -> float:
         self.model.train()
@@ -158,6 +159,7 @@ class Trainer:
                 parameter.grad = None  # DDP's zeros would let weight decay act.
             self._optimizer.step()
             self._optimizer.zero_grad()
+            torch.clear_autocast_cache()  # A caller's autocast would keep old weights.
             losses.append(loss.detach())
         return sum(ranks.gather(float(torch.stack(losses).mean())))
 

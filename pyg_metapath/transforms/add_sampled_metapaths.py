@@ -1,11 +1,14 @@
 """Adds an edge type for each metapath to a whole graph."""
 
 from collections.abc import Iterable, Sequence
+from functools import reduce
+from operator import matmul
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 from torch import Tensor
 from torch_geometric.data import HeteroData
 from torch_geometric.data.datapipes import functional_transform
@@ -14,13 +17,16 @@ from torch_geometric.transforms.add_metapaths import postprocess
 
 from pyg_metapath import graph
 from pyg_metapath.checks import check_seed, draw_seed
+from pyg_metapath.index.csr import build_csr
 from pyg_metapath.instances import Instances
 from pyg_metapath.metapath import MetaPath, MetaPathLike, list_metapaths
 from pyg_metapath.sampler import EndNodeSampler, MetaPathSampler, Sampler
 from pyg_metapath.sampler.base import in_parts, optional_count
 from pyg_metapath.sampler.walk_sampler import WalkSampler
+from pyg_metapath.threads import usable_threads
 
 _ROWS_PER_PASS = 2**18
+_ROOTS_PER_PRODUCT = 2**12
 
 
 @functional_transform("add_sampled_metapaths")
@@ -90,6 +96,7 @@ class AddSampledMetaPaths(BaseTransform):
             edge_type = path.node_types[0], f"metapath_{j}", path.node_types[-1]
             like = data[graph.stored_type(data, path.edge_types[0])].get("edge_index")
             device = like.device if isinstance(like, Tensor) else None
+            data[edge_type].clear()  # Of an earlier call's attributes.
             data[edge_type].update({k: v.to(device) for k, v in attributes.items()})
             data.metapath_dict[edge_type] = list(path.edge_types)
         postprocess(
@@ -110,7 +117,9 @@ class AddSampledMetaPaths(BaseTransform):
     ) -> dict[str, Tensor]:
         """Returns the attributes of a path's edge type."""
         name = "edge_weight" if self.weighted else None
-        weights = [graph.read_edge_values(data, hop, name) for hop in path.edge_types]
+        weights = [graph.read_weights(data, hop, name) for hop in path.edge_types]
+        if self.weighted and walks is None and self.max_sample is None:
+            return _join(_multiply(data, path, weights))
         sampler = self._sampler(data, path, walks, any(w is not None for w in weights))
 
         def draw_part(roots: Tensor) -> _Merged:
@@ -142,13 +151,31 @@ class _Merged(NamedTuple):
     weight: NDArray[Any] | None
 
 
+def _multiply(data: HeteroData, path: MetaPath, weights: list[Any]) -> list[_Merged]:
+    """Sums over all instances by sparse products, without listing them."""
+    factors = []
+    for hop, weight in zip(path.edge_types, weights, strict=True):
+        csr = build_csr(data, hop, True, usable_threads(None))
+        values = np.ones(len(csr.col)) if weight is None else weight[csr.edge_id]
+        shape = tuple(graph.count_nodes(data, node_type) for node_type in hop[::2])
+        factors.append(csr_array((values, csr.col, csr.rowptr), shape))
+    parts = []
+    for start in range(0, max(factors[0].shape[0], 1), _ROOTS_PER_PRODUCT):
+        rows = reduce(
+            matmul, factors[1:], factors[0][start : start + _ROOTS_PER_PRODUCT]
+        )
+        rows.sum_duplicates()  # Sorts, too.
+        entries = rows.tocoo()
+        key = (entries.row.astype(np.int64) + start) << 32 | entries.col
+        parts.append(_Merged(key, entries.data))
+    return parts
+
+
 def _weigh(found: Instances, weights: list[Any]) -> NDArray[np.float64]:
     product = np.ones(found.num_instances)
     for hop, weight in enumerate(weights):
         if weight is not None and found.packed_edge_id is not None:
-            weight = torch.as_tensor(weight).detach()
-            edges = found.packed_edge_id[:, hop].to(weight.device)
-            product *= weight[edges].cpu().double().numpy()
+            product *= weight[found.packed_edge_id[:, hop].numpy()]
     return product
 
 

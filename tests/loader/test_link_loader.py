@@ -98,9 +98,8 @@ def test_a_model_gives_what_it_gives_on_the_whole_graph(data, edge_type, options
 )
 def test_binary_negatives_are_labelled_as_in_pyg(data, given, amount, labels):
     links = torch.tensor([[1, 2, 3], [4, 5, 6]])
-    negatives = {"mode": "binary", "amount": amount}
     (batch,) = LinkMetaPathLoader(
-        data, PATHS[AB], 2, (AB, links), given, 3, neg_sampling=negatives
+        data, PATHS[AB], 2, (AB, links), given, 3, neg_sampling_ratio=amount
     )
     assert batch[AB].edge_label.tolist() == labels
     assert batch[AB].input_id.tolist() == [0, 1, 2]
@@ -166,6 +165,11 @@ def test_structural_features_may_not_bypass_the_exclusion(data):
         ({"edge_label_index": torch.ones(2, 3).long()}, TypeError, "an edge type"),
         ({"edge_label_index": (AB, [[0], [13]])}, IndexError, "node 13"),
         ({"edge_label_index": AA}, ValueError, "none elsewhere"),
+        (
+            {"edge_label_index": (("a", "too", "b"), [[0], [1]])},
+            ValueError,
+            "Unknown relation",
+        ),
         ({"edge_label": [1]}, ValueError, "each of the 50 links"),
         (
             {"edge_label": [1] * 50, "neg_sampling": "triplet"},

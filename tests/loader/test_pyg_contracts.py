@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pytest
 import torch
+from scipy.sparse import csr_array
 from torch.testing import assert_close
 from torch_geometric.data import TensorAttr
 from torch_geometric.loader import PrefetchLoader
@@ -88,6 +89,31 @@ def test_a_pair_of_stores_gives_the_same_batches(data, make, layout):
     assert epochs(make(stores, **options)) == epochs(make(data, **options))
 
 
+def test_a_graph_as_both_stores_keeps_its_edge_times(data):
+    index = GraphIndex((data, data), time_attr="time")
+    paired = node_loader((data, data), time_attr="time", index=index)
+    assert epochs(paired) == epochs(node_loader(data, time_attr="time"))
+
+
+def test_a_second_iterator_or_a_call_leaves_an_epoch_alone(data):
+    loader, seen = node_loader(data, filter_per_worker=True), []
+    expected = epochs(loader)[0]
+    torch.manual_seed(1)
+    for batch in loader:
+        seen.append(contents(batch))
+        next(iter(loader))
+        assert loader([4, 2])["a"].n_id[:2].tolist() == [4, 2]
+    assert seen == expected
+    loader.transform = lambda batch: batch["a"].batch_size
+    assert list(loader) == [16, 16, 16, 2]
+
+
+def test_scipy_features_are_gathered(data):
+    expected = epochs(node_loader(data))
+    data["a"].x = csr_array(data["a"].x.numpy())
+    assert epochs(node_loader(data)) == expected
+
+
 def test_input_nodes_as_an_attribute_with_ids_and_times(data):
     loader = MetaPathLoader(
         data,
@@ -138,7 +164,7 @@ def test_lightning_can_rebuild_a_loader_with_all_its_options(data, make):
 
 def test_forked_workers_do_not_hang_after_threads_have_run(tmp_path):
     script = """
-        import torch
+        import os, signal, torch
         from pyg_metapath import MetaPathLoader
         from pyg_metapath.datasets import planted_graph
 
@@ -152,9 +178,16 @@ def test_forked_workers_do_not_hang_after_threads_have_run(tmp_path):
                     num_workers=workers,
                     multiprocessing_context="fork" if workers else None,
                 )
-                print(sum(batch["author"].batch_size for batch in loader))
+                print(sum(b["author"].batch_size for b in loader), flush=True)
+        if os.fork() == 0:  # No worker, so torch keeps its four threads.
+            signal.alarm(60)
+            roots = torch.tensor([*range(2000)] * 20)
+            loader = MetaPathLoader(data, [path], 10, roots, 2000, shuffle=True)
+            print(next(iter(loader))["author"].batch_size, flush=True)
+            os._exit(0)
+        os.wait()
     """
-    assert run_python(script, tmp_path).split() == ["2000"] * 4
+    assert run_python(script, tmp_path).split() == ["2000"] * 5
 
 
 @pytest.mark.filterwarnings("ignore:Sparse CS")

@@ -5,10 +5,14 @@ import torch
 from torch._dynamo.testing import CompileCounterWithBackend
 from torch.testing import assert_close
 
-from pyg_metapath import MetaPathLoader, MetaPathSampler
+from pyg_metapath import MetaPathLoader, MetaPathSampler, fit
+from pyg_metapath.datasets import planted_graph
 from pyg_metapath.nn import HAHE, GraphMSE
 from tests.graphs import AA, AB, random_multigraph, star
 
+compiles = pytest.mark.skipif(
+    torch.__version__ < "2.8", reason="torch 2.7 cannot trace a dictionary by MetaPath"
+)
 MODELS = {
     "linear": (GraphMSE, ["a-b-a", "a-b-c", "a-a"], {}),
     "hidden": (GraphMSE, ["a-b-a", "a-b-c"], {"hidden_channels": 8, "aggr": "mean"}),
@@ -36,6 +40,7 @@ def gradients(model, out):
     )
 
 
+@compiles
 @pytest.mark.parametrize("name", MODELS)
 def test_a_fixed_k_compiles_at_most_twice(data, name, device):
     torch.compiler.reset()
@@ -53,18 +58,23 @@ def test_a_fixed_k_compiles_at_most_twice(data, name, device):
     assert 1 <= counter.frame_count <= 2
 
 
+@compiles
 @pytest.mark.parametrize("name", MODELS)
 def test_the_loss_compiles_as_one_graph(data, name):
     torch.compiler.reset()
     model, loader = set_up(data, name, pad_to=4, num_workers=1)
     counter = CompileCounterWithBackend("eager")
-    loss = torch.compile(model.loss, backend=counter, fullgraph=True)
+
+    def loss(batch):
+        y = batch["a"].y[: batch["a"].batch_size]
+        return model.loss(batch.x_dict, batch.instances, y)
+
+    compiled = torch.compile(loss, backend=counter, fullgraph=True)
     for batch in loader:
-        inputs = batch.x_dict, batch.instances, batch["a"].y[: batch["a"].batch_size]
         torch.manual_seed(0)
-        expected = model.loss(*inputs)
+        expected = loss(batch)
         torch.manual_seed(0)
-        assert_close(loss(*inputs), expected)
+        assert_close(compiled(batch.to("cpu")), expected)
     assert counter.frame_count <= 2
 
 
@@ -85,6 +95,15 @@ def test_autocast_is_close_to_single_precision(data, name, empty, dtype, device)
     assert out.dtype == torch.bfloat16
     assert_close(out.float(), expected, atol=0.05, rtol=0.05)
     assert all(grad.isfinite().all() for grad in gradients(model, loss))
+
+
+def test_fit_learns_within_autocast():
+    data, path = planted_graph(400)
+    with torch.autocast("cpu", torch.bfloat16):
+        result = fit(
+            data, "author", metapaths=[path], epochs=20, device="cpu", progress=False
+        )
+    assert result.scores["val"]["micro_f1"] > 0.7
 
 
 def test_autocast_sums_many_instances_accurately(device):

@@ -97,6 +97,7 @@ def test_only_edges_in_a_roots_time_span_are_drawn(bound, on, options):
 @pytest.mark.parametrize("scope", ["pair", "batch"])
 def test_excluded_links_are_not_crossed_and_use_up_nothing(bound, link_type, scope):
     data = random_multigraph(2, num_edges=60)
+    data["a", "likes", "b"].edge_index = torch.empty(2, 0, dtype=torch.long)
     links = torch.stack([ROOTS, torch.randint(8, ROOTS.shape)])
     links = links.flip(0) if link_type == BA else links
 
@@ -118,6 +119,17 @@ def test_the_stored_reverse_of_a_symmetric_relation_is_excluded():
         [0], exclude=(AA, [[0], [1]])
     )
     assert [each.num_instances for each in found.values()] == [0, 0]
+
+
+def test_mirrors_under_other_names_are_excluded():
+    twin, both = ("a", "followed", "a"), [[0, 1], [1, 0]]
+    data = make_graph(
+        {"a": 2, "b": 2}, {AA: both, twin: both, AB: [[0, 1]], BA: [[1, 0]]}
+    )
+    for hop, root, link in [(twin, 0, (AA, [[0], [1]])), (BA, 1, (REV_AB, [[1], [0]]))]:
+        sampler = MetaPathSampler(data, [[hop]])
+        assert sampler.sample([root])[[hop]].num_instances == 1
+        assert sampler.sample([root], exclude=link)[[hop]].num_instances == 0
 
 
 def test_a_row_depends_only_on_its_own_conditions():
@@ -264,6 +276,11 @@ def test_a_mirror_without_times_is_refused():
         ({"input_time": [1], "exclude": (AB, [[0], [2]])}, IndexError, "node 2"),
         ({"input_time": [1], "exclude": (AB, [[0, 0], [0, 1]])}, ValueError, "each of"),
         ({"input_time": [1], "exclude": (BC, [[0], [0]])}, ValueError, "names 'c'"),
+        (
+            {"input_time": [1], "exclude": (BA, [[0], [0]])},
+            ValueError,
+            "unknown relation",
+        ),
     ],
 )
 def test_bad_conditions(call, error, message):

@@ -99,3 +99,15 @@ def test_other_files_are_refused_and_kept(data, tmp_path):
         with pytest.raises(ValueError, match="is not a pyg_metapath checkpoint"):
             fit(data, "author", checkpoint=file, **OPTIONS)
         assert file.read_bytes() == contents
+
+
+def test_a_damaged_checkpoint_or_a_bad_place_is_refused(data, tmp_path):
+    fit(data, "author", checkpoint=(file := tmp_path / "run"), **OPTIONS)
+    whole = file.read_bytes()
+    file.write_bytes(
+        whole[: len(whole) // 2] + bytes(500) + whole[len(whole) // 2 + 500 :]
+    )
+    with pytest.raises(ValueError, match="damaged"):
+        fit(data, "author", checkpoint=file, **OPTIONS)
+    with pytest.raises(FileExistsError):
+        fit(data, "author", checkpoint=file / "run", **OPTIONS | {"epochs": 10**9})

@@ -30,7 +30,9 @@ def test_fit_resumes_to_the_same_result(ranks):
 
 
 def test_ranks_with_different_jobs_are_refused_or_run_alone(ranks):
-    assert all("differ in their setting 'lr'" in rank["error"] for rank in ranks)
+    for setting, graph in (rank["errors"] for rank in ranks):
+        assert "differ in their setting 'lr'" in setting
+        assert "differ in their graph" in graph
     alone = fit(make_graph(), "author", **FIT)
     assert_close(ranks[1]["alone"], alone.predict_proba(), atol=2e-3, rtol=0)
 

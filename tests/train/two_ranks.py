@@ -86,10 +86,13 @@ def main(folder):
     rank = dist.get_rank()
     out["whole"] = fit(data, "author", **FIT).predict_proba()
     out["resumed"] = resumed(data, folder / "run")
-    try:
-        fit(data, "author", lr=0.1 + rank, **FIT)
-    except ValueError as error:
-        out["error"] = str(error)
+    stale, out["errors"] = make_graph(), []
+    stale["venue"].x += rank
+    for graph, lr in [(data, 0.1 + rank), (stale, 0.1)]:
+        try:
+            fit(graph, "author", lr=lr, **FIT)
+        except ValueError as error:
+            out["errors"].append(str(error))
     if rank == 1:
         out["alone"] = fit(data, "author", distributed=False, **FIT).predict_proba()
     out["step"] = first_step(

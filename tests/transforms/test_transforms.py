@@ -4,7 +4,7 @@ import torch.nn.functional as F
 from scipy.stats import chisquare
 from torch.testing import assert_close
 from torch_geometric.nn import HANConv
-from torch_geometric.transforms import AddMetaPaths
+from torch_geometric.transforms import AddMetaPaths, ToSparseTensor
 from torch_geometric.utils import coalesce
 
 from pyg_metapath import LinkMetaPathLoader, MetaPathLoader
@@ -80,6 +80,24 @@ def test_walks_end_where_a_random_walk_would():
     assert (
         chisquare([*counts, 9000 - sum(counts)], [4000, 1000, 1000, 3000]).pvalue > 1e-3
     )
+
+
+def test_weights_survive_to_sparse_tensor_and_do_not_outlive_their_edges(data):
+    data[AA].edge_weight, added = torch.rand(90), ("a", "metapath_0", "a")
+    weigh = AddSampledMetaPaths([[AA, AA]], max_sample=None, weighted=True)
+    out = weigh(data)
+    assert_close(
+        weigh(ToSparseTensor()(data))[added].edge_weight, out[added].edge_weight
+    )
+    assert "edge_weight" not in AddSampledMetaPaths([[AA, AA]])(out)[added]
+    assert "edge_weight" in out[added]
+
+
+def test_exact_weights_do_not_list_the_instances():
+    out = AddSampledMetaPaths(["a-b-a-b-a-b-a"], max_sample=None, weighted=True)(
+        star(2000)
+    )
+    assert out["a", "metapath_0", "a"].edge_weight.tolist() == [8e9]
 
 
 def test_a_hub_does_not_blow_up_and_an_empty_relation_is_ordinary():
