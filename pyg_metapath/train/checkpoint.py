@@ -1,21 +1,17 @@
 """Lets a killed run of `fit` go on from where it was."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 import torch
-from torch import Tensor
-from torch_geometric.data import HeteroData
 
-from pyg_metapath import graph
-from pyg_metapath.files import FilePath, check_format, digest, replacing
-from pyg_metapath.index.contents import Contents
-from pyg_metapath.metapath import MetaPath, node_types_of
+from pyg_metapath.files import FilePath, check_format, replacing
 from pyg_metapath.ranks import Ranks
+from pyg_metapath.train.job import first_difference
 
 _FORMAT, _VERSION = "pyg_metapath checkpoint", 1
 
@@ -56,28 +52,6 @@ class Checkpoint:
         contents = header | {"job": self._job, "state": state()}
         self._ranks.by_first(lambda: _write(self._path, contents))
         self._last = time.monotonic()
-
-
-def first_difference(a: Mapping[str, Any], b: Mapping[str, Any]) -> str | None:
-    return next((name for name in a if a[name] != b.get(name)), None)
-
-
-def fingerprint(
-    data: HeteroData, paths: Sequence[MetaPath], contents: Contents
-) -> list[str]:
-    """Hashes the edges and the features on `paths`."""
-    hops = dict.fromkeys(hop for path in paths for hop in path.edge_types)
-    x_dict = graph.read_features(data, node_types_of(paths))
-    edges = [contents.fingerprint(data, hop) for hop in hops]
-    return [*edges, *map(hash_tensor, x_dict.values())]
-
-
-def hash_tensor(x: Tensor) -> str:
-    if x.layout != torch.strided:
-        x = x.to_sparse_coo().coalesce()
-        return hash_tensor(x.indices()) + hash_tensor(x.values())
-    x = x.view(torch.int16) if x.dtype == torch.bfloat16 else x  # NumPy lacks that.
-    return digest([x.numpy(force=True)])
 
 
 def _write(path: Path, contents: dict[str, Any]) -> None:

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
-from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from pyg_metapath.checks import check_choice, check_seed, draw_seed
@@ -19,18 +18,16 @@ from pyg_metapath.ranks import Ranks
 from pyg_metapath.sampler.prefix_tree import NumNeighbors
 from pyg_metapath.train.checkpoint import (
     Checkpoint,
-    fingerprint,
-    first_difference,
-    hash_tensor,
 )
 from pyg_metapath.train.feed import Feed
 from pyg_metapath.train.graphmse_recipe import GraphMSERecipe
 from pyg_metapath.train.hahe_recipe import HAHERecipe
+from pyg_metapath.train.job import check_agreement, describe_job
 from pyg_metapath.train.ranking import rank_paths
 from pyg_metapath.train.recipe import Recipe
 from pyg_metapath.train.result import FitResult
 from pyg_metapath.train.runtime import choose_device, join_ranks, seeded, set_seed
-from pyg_metapath.train.splits import Split, make_split
+from pyg_metapath.train.splits import make_split
 from pyg_metapath.train.task import Task, read_labels
 from pyg_metapath.train.trainer import Trainer
 
@@ -92,11 +89,9 @@ def fit(
     ranks = join_ranks(device) if distributed else Ranks()
     y, labelled = read_labels(data, target)
     paths = _choose_paths(data, target, metapaths, max_hops, recipe)
-    file = (
-        None
-        if checkpoint is None
-        else Checkpoint(checkpoint, checkpoint_seconds, ranks)
-    )
+    file = None
+    if checkpoint is not None:
+        file = Checkpoint(checkpoint, checkpoint_seconds, ranks)
     if seed is None:
         seed = file.saved["job"]["seed"] if file and file.saved else draw_seed()
     seed = ranks.agree(check_seed(seed))
@@ -113,13 +108,12 @@ def fit(
     feed = make_feed(paths)
     with seeded(seed, device), torch.inference_mode(False), torch.enable_grad():
         split = make_split(data, target, labelled, recipe.train_subset)
-        job = {"seed": seed, "number of ranks": ranks.size, "device": device.type}
-        job |= _describe_job(recipe, paths, y, split)
         if file is not None or ranks.size > 1:
-            job["graph"] = fingerprint(data, paths, recipe.contents)
-        _check_agreement(ranks, job | {"test nodes": hash_tensor(split.test)})
-        if file is not None:
-            file.claim(job)
+            job = {"seed": seed, "number of ranks": ranks.size, "device": device.type}
+            job |= describe_job(data, recipe, paths, y, split)
+            check_agreement(ranks, job)
+            if file is not None:
+                file.claim(job)
 
         task = Task(y[split.train], y[split.val], recipe.balance_classes)
         seeds = [draw_seed() for _ in range(recipe.prediction_samples)]
@@ -131,10 +125,9 @@ def fit(
         progress = progress and ranks.rank == 0
         trainer = Trainer(net, feed, task, y, split, recipe, seeds[0], progress, file)
         if file is not None and file.saved:
-            if len(kept := (state := file.saved.pop("state"))["paths"]) < len(paths):
+            if len(kept := file.saved["state"]["paths"]) < len(paths):
                 prune(kept)
-            trainer.load_state_dict(state)
-            del state
+            trainer.load_state_dict(file.saved.pop("state"))
         trainer.run()
         if recipe.top_k is not None and recipe.top_k < len(net.metapaths):
             prune([e.metapath for e in rank_paths(trainer, seeds)[: recipe.top_k]])
@@ -178,25 +171,3 @@ def _choose_paths(
             f"trains; lower 'max_hops' or choose some as 'metapaths'"
         )
     return paths
-
-
-def _check_agreement(ranks: Ranks, job: dict[str, Any]) -> None:
-    for other in ranks.gather(job):
-        if name := first_difference(job, other):
-            raise ValueError(
-                f"The ranks differ in their {name}; give 'fit' the same job on each, "
-                f"or distributed=False to let each run its own"
-            )
-
-
-def _describe_job(
-    recipe: Recipe, paths: Sequence[MetaPath], y: Tensor, split: Split
-) -> dict[str, Any]:
-    """Names what ranks must have in common, and a run with its checkpoint."""
-    known = torch.cat([split.train, split.val])
-    return {
-        "model": type(recipe).__name__,
-        **recipe.describe(),
-        "metapaths": [path.edge_types for path in paths],
-        "labels or split": [*map(hash_tensor, [split.train, split.val, y[known]])],
-    }
