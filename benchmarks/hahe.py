@@ -4,7 +4,6 @@ Run one case at a time, since the peak memory is that of the whole process.
 """
 
 import argparse
-import resource
 import time
 from collections.abc import Callable
 from itertools import chain, repeat
@@ -18,6 +17,7 @@ from torch_geometric.data import HeteroData
 
 from benchmarks.dense_hahe import DenseHAHE
 from benchmarks.graphs import load_real
+from benchmarks.memory import peak
 from benchmarks.timing import compare, describe_machine, print_header, print_row
 from pyg_metapath import MetaPath, MetaPathLoader, fit
 from pyg_metapath.datasets import mag_shaped
@@ -131,7 +131,7 @@ def dense_path(structure: Literal["ends", "middles"]) -> None:
 
 
 def _peak_gib() -> str:
-    return f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.1f}"
+    return f"{peak() / 2**30:.1f}"
 
 
 def main() -> None:

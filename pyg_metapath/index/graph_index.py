@@ -64,6 +64,11 @@ class GraphIndex(Mapping[EdgeType, Csr]):
         r"""Maps a saved index into memory, and reads it once to check it."""
         return cls._open(Path(path).resolve(), None)
 
+    @classmethod
+    def cast(cls, index: Self | FilePath) -> Self:
+        r"""Returns an index as it is, or opens the file that holds one."""
+        return index if isinstance(index, cls) else cls.open(index)  # type: ignore[arg-type]
+
     def check(
         self, data: HeteroData, hops: Iterable[EdgeType], wanted: Contents
     ) -> None:

@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, DistributedSampler, RandomSampler
 
 from pyg_metapath.checks import NodeIds, as_id_vector, check_seed, draw_seed
+from pyg_metapath.instance_dict import InstanceDict
 from pyg_metapath.loader.batch import MetaPathBatch
 from pyg_metapath.loader.sources import Attributes
 from pyg_metapath.ranks import Ranks, is_launched
@@ -29,6 +30,14 @@ def take_sampler_options(kwargs: dict[str, Any], num_neighbors: Any) -> dict[str
     if num_neighbors is not None:
         options["num_neighbors"] = num_neighbors
     return options
+
+
+def sample_batch(
+    sampler: Sampler, roots: Tensor, seed: int, **conditions: Any
+) -> InstanceDict:
+    """Draws local ids: padded for compiled layers, and otherwise packed."""
+    padded = sampler.pad_to is not None
+    return sampler.sample(roots, seed, padded=padded, relabel=True, **conditions)
 
 
 @dataclass(kw_only=True)
@@ -119,10 +128,10 @@ class Loader(DataLoader):
         if self._ranks.size > 1 and isinstance(self.sampler, DistributedSampler):
             self.sampler.set_epoch(self._order.initial_seed())
         if self.num_workers > 0:
-            self._share_memory()
+            self._share_indexes()
         batcher = self._with_seed(epoch)
         if self.persistent_workers:
-            self._batcher.seed.copy_(batcher.seed)
+            self._batcher.seed.share_memory_().copy_(batcher.seed)
         else:  # An earlier iterator keeps its own seed.
             self.collate_fn = batcher
         return super().__iter__()
@@ -144,8 +153,7 @@ class Loader(DataLoader):
     def transform(self, value: Transform | None) -> None:
         self._batcher.transform = value
 
-    def _share_memory(self) -> None:
-        self._batcher.seed.share_memory_()
+    def _share_indexes(self) -> None:
         context = self.multiprocessing_context
         if (context.get_start_method() if context else get_start_method()) != "fork":
             for sampler in self._batcher.samplers:

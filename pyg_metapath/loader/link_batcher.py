@@ -10,7 +10,7 @@ from torch_geometric.sampler import NegativeSampling
 
 from pyg_metapath.graph import EdgeType
 from pyg_metapath.instance_dict import share_numbering
-from pyg_metapath.loader.base import Batcher
+from pyg_metapath.loader.base import Batcher, sample_batch
 from pyg_metapath.loader.batch import MetaPathBatch
 from pyg_metapath.loader.negatives import NodePool
 from pyg_metapath.sampler.exclusion import Scope
@@ -88,11 +88,10 @@ class LinkBatcher(Batcher):
     ) -> MetaPathBatch:
         """Each side is its roots, their times and the links to hide from them."""
         found = [
-            sampler.sample(
+            sample_batch(
+                sampler,
                 roots,
                 seed,
-                padded=sampler.pad_to is not None,
-                relabel=True,
                 input_time=time,
                 exclude=None if self.exclude is None else (self.edge_type, hidden),
                 exclude_scope=self.exclude or "pair",

@@ -207,8 +207,7 @@ def _make_samplers(
         index = GraphIndex(
             data, given, **{k: options[k] for k in shared if k in options}
         )
-    elif not isinstance(index, GraphIndex):
-        index = GraphIndex.open(index)
+    index = GraphIndex.cast(index)  # Once, for both samplers.
     samplers = {
         end: MetaPathSampler(
             data,

@@ -15,6 +15,7 @@ from pyg_metapath.loader.base import (
     Transform,
     read_input_id,
     rebuilt_from,
+    sample_batch,
     take_sampler_options,
 )
 from pyg_metapath.loader.batch import MetaPathBatch
@@ -109,13 +110,7 @@ class _NodeBatcher(Batcher):
     def build(self, positions: Tensor, seed: int) -> MetaPathBatch:
         (sampler,) = self.samplers
         time = None if self.time is None else self.time[positions]
-        instances = sampler.sample(
-            self.roots[positions],
-            seed,
-            padded=sampler.pad_to is not None,
-            relabel=True,
-            input_time=time,
-        )
+        instances = sample_batch(sampler, self.roots[positions], seed, input_time=time)
         batch = self.attributes.gather(instances.n_id)
         batch.instances = instances
         store = batch[sampler.root_type]

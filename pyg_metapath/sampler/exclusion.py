@@ -25,6 +25,7 @@ class Excluder:
     def __init__(self, data: HeteroData, hops: Sequence[EdgeType]) -> None:
         self._hops = [(hop, graph.stored_type(data, hop)) for hop in hops]
         self._relations = graph.edge_types(data)
+        self._link_types = {*self._relations, *map(graph.reverse_hop, self._relations)}
         # Only a link that names them makes sizes and edges off the paths matter.
         self._num_nodes: dict[str, int] = {}
         for node_type in graph.node_types(data):
@@ -42,8 +43,7 @@ class Excluder:
     ) -> tuple[NDArray[np.int64], list[int]]:
         """Returns the `links` and `crossings` of `_C.Conditions`."""
         link_type, links = _read_links(exclude, scope, num_roots, self._num_nodes)
-        known = [*self._relations, *map(graph.reverse_hop, self._relations)]
-        if link_type not in known:
+        if link_type not in self._link_types:
             raise ValueError(
                 f"'exclude' names the unknown relation {link_type}; the graph has "
                 f"{self._relations}"

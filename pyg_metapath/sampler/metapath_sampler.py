@@ -111,7 +111,7 @@ class MetaPathSampler(Sampler):
             threads = usable_threads(self.num_threads)
             self._index = self._contents.build(data, used, threads)
         else:
-            index = index if isinstance(index, GraphIndex) else GraphIndex.open(index)
+            index = GraphIndex.cast(index)
             index.check(data, used, self._contents)
             self._index = index
         self._excluder = Excluder(data, [hop.edge_type for hop in self._hops])

@@ -16,9 +16,7 @@ from pyg_metapath.metapath import (
 )
 from pyg_metapath.ranks import Ranks
 from pyg_metapath.sampler.prefix_tree import NumNeighbors
-from pyg_metapath.train.checkpoint import (
-    Checkpoint,
-)
+from pyg_metapath.train.checkpoint import Checkpoint
 from pyg_metapath.train.feed import Feed
 from pyg_metapath.train.graphmse_recipe import GraphMSERecipe
 from pyg_metapath.train.hahe_recipe import HAHERecipe
