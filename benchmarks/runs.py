@@ -12,6 +12,7 @@ from typing import Any, Self
 
 import torch
 
+from benchmarks.baselines.tuning import ALTERNATIVES, score_baseline
 from benchmarks.graphs import TARGETS, apply_split, load_real
 from pyg_metapath import MetaPath, fit
 
@@ -89,11 +90,18 @@ def score(
         for node_type, x in data.x_dict.items():
             data[node_type].x = x[:, torch.randperm(x.size(1), generator=generator)]
     start = time.perf_counter()
-    result = fit(data, target, progress=False, **settings)
+    attention = {}
+    if settings.get("model") in ALTERNATIVES:
+        scores = score_baseline(data, target, **settings)
+    else:
+        result = fit(data, target, progress=False, **settings)
+        scores = result.scores
+        attention = {initials(e.metapath): 100 * e.attention for e in result.ranking}
     return {
         "seconds": time.perf_counter() - start,
-        "attention": {initials(e.metapath): 100 * e.attention for e in result.ranking},
-        **{name: 100 * value for name, value in result.scores["test"].items()},
+        "attention": attention,
+        "val_macro_f1": 100 * scores["val"]["macro_f1"],
+        **{name: 100 * value for name, value in scores["test"].items()},
     }
 
 

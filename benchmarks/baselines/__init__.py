@@ -1,0 +1,1 @@
+"""The classifiers that `fit` is compared with."""
