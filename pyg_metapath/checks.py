@@ -34,6 +34,12 @@ def check_rate(name: str, value: float) -> float:
     return value
 
 
+def check_seconds(name: str, value: float) -> float:
+    if not isinstance(value, int | float) or not value >= 0:
+        raise ValueError(f"'{name}' must be at least 0 (got {value!r})")
+    return value
+
+
 def check_seed(seed: Any) -> int:
     """Accepts what `torch.manual_seed` does, and returns 64 unsigned bits."""
     return check_int("seed", seed, -(2**63), 2**64 - 1) % 2**64

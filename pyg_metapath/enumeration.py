@@ -1,7 +1,7 @@
 """Lists the metapaths that a graph's schema allows."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 
 from torch_geometric.data import HeteroData
@@ -83,6 +83,19 @@ def enumerate_round_trips(
         ]
         yield [MetaPath(hops) for hops in grown if hops[-1][2] == root_type]
         underway = [hops for hops in grown if hops[-1][2] != root_type]
+
+
+def hops_within(
+    onward: Callable[[str], list[EdgeType]], root_type: str, max_hops: int
+) -> list[EdgeType]:
+    """Lists the hops on any path of up to `max_hops`, given those from each type."""
+    types = [root_type]
+    for _ in range(check_int("max_hops", max_hops, 1, MAX_HOPS)):
+        hops = [hop for node_type in types for hop in onward(node_type)]
+        types = list(dict.fromkeys([root_type, *(dst for _, _, dst in hops)]))
+    if not hops:
+        raise ValueError(f"No relation starts or ends at '{root_type}'")
+    return hops
 
 
 def hops_from(data: HeteroData, node_type: str) -> list[EdgeType]:

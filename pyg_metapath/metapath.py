@@ -76,6 +76,14 @@ class MetaPath:
         r"""The type of each node on an instance, the root's first."""
         return (self.edge_types[0][0], *(dst for _, _, dst in self.edge_types))
 
+    def prefix(self, num_hops: int) -> "MetaPath":
+        r"""Returns the path of the first :obj:`num_hops` hops."""
+        return MetaPath(self.edge_types[:num_hops])
+
+    def prefixes(self) -> list["MetaPath"]:
+        r"""Lists the paths that this one begins with, from one hop to itself."""
+        return [self.prefix(i + 1) for i in range(len(self))]
+
     def __len__(self) -> int:
         return len(self.edge_types)
 

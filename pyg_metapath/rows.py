@@ -56,8 +56,9 @@ class Rows:
         ):
             value = as_tensor(value)
         if isinstance(value, Tensor) and value.layout != torch.strided:
-            self._width = value.size(-1)
-            value = _compress(value) if dim == 0 else value.to_sparse_coo()
+            self._width, self._sorted = value.size(-1), value.layout != torch.sparse_csr
+            plain = value.dim() == 2 and value.dense_dim() == 0 and value.is_cpu
+            value = compress(value) if plain and dim == 0 else value.to_sparse_coo()
         self._value = value
 
     def select(self, n_id: Tensor) -> Any:
@@ -66,7 +67,9 @@ class Rows:
             ptr, col, values = value.select(n_id)
             index = torch.stack([torch.repeat_interleave(ptr.diff()), col])
             shape = len(n_id), self._width
-            return torch.sparse_coo_tensor(index, values, shape, check_invariants=False)
+            return torch.sparse_coo_tensor(
+                index, values, shape, check_invariants=False, is_coalesced=self._sorted
+            )
         if isinstance(value, list | tuple):
             return [value[i] for i in n_id.tolist()]
         if isinstance(value, np.ndarray) and value.dtype.kind not in "uc":
@@ -83,14 +86,13 @@ class Rows:
         return _map_again, (self._file, self._inode, self._dim)
 
 
-def _compress(matrix: Tensor) -> CsrRows | Tensor:
-    if matrix.dim() != 2 or matrix.dense_dim() != 0 or not matrix.is_cpu:
-        return matrix.to_sparse_coo()
+def compress(matrix: Tensor) -> CsrRows:
+    """Returns the rows of a sparse matrix."""
     if matrix.layout == torch.sparse_csr:
         return CsrRows(matrix.crow_indices(), matrix.col_indices(), matrix.values())
     matrix = matrix.to_sparse_coo().coalesce()
     row, col = matrix.indices()
-    ptr = torch.searchsorted(row, torch.arange(len(matrix) + 1))
+    ptr = torch.searchsorted(row, torch.arange(len(matrix) + 1, device=row.device))
     return CsrRows(ptr, col, matrix.values())
 
 

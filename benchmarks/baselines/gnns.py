@@ -139,7 +139,9 @@ def classify(
     else:
         net = Network(data, target, model, layers, dropout, embed)
     y = data[target].y
-    train, val = (data[target][f"{s}_mask"].nonzero().view(-1) for s in ("train", "val"))
+    train, val = (
+        data[target][f"{s}_mask"].nonzero().view(-1) for s in ("train", "val")
+    )
     weight = y[train].bincount().reciprocal()
     optimizer = torch.optim.Adam(net.parameters(), lr, weight_decay=weight_decay)
     least, best_epoch, best = torch.inf, 0, {}

@@ -5,6 +5,7 @@ from pyg_metapath.nn.hahe_conv import HAHEConv, NeighborAttention
 from pyg_metapath.nn.loss import classification_loss
 from pyg_metapath.nn.parallel import LossOf
 from pyg_metapath.nn.preference import PathPreference
+from pyg_metapath.nn.solved import SolvedGraphMSE
 from pyg_metapath.nn.structure import StructuralFeatures
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "LossOf",
     "NeighborAttention",
     "PathPreference",
+    "SolvedGraphMSE",
     "StructuralFeatures",
     "classification_loss",
 ]

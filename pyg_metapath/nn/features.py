@@ -6,19 +6,21 @@ import torch
 from torch import Tensor
 from torch.nn import Module
 
-from pyg_metapath.rows import Rows
+from pyg_metapath.rows import CsrRows, Rows, compress
 
 _VALUES_PER_PASS = 2**20
 # The root mean square length of a scaled row, whatever its width. Chosen on
 # validation scores, with `fit`'s learning rate.
 _ROW_LENGTH = 4.0
+_MIN_WORDS, _MAX_WORD_SHARE = 100, 0.25
 
 
 class Features(Module):
     r"""Turns features of any layout and type into dense floats, scaled if asked.
 
-    Scaling centres each column and divides it by its range, which, unlike the
-    deviation, does not inflate the rare words in a bag of words.
+    Scaling divides each column by its range. A bag of words (100 or more columns,
+    none negative, over three quarters zeros) is then weighted by inverse document
+    frequency, and its rows get equal lengths. Other features are centred.
 
     Args:
         node_type: Names the features in errors.
@@ -33,14 +35,63 @@ class Features(Module):
         super().__init__()
         self.node_type = node_type
         self.scaled = scaled
+        self.is_bag = False
         self.register_buffer("shift", torch.zeros(channels))
         self.register_buffer("scale", torch.ones(channels))
 
+    def get_extra_state(self) -> Tensor:
+        return torch.tensor(self.is_bag)
+
+    def set_extra_state(self, state: Tensor) -> None:
+        self.is_bag = bool(state)
+
     @torch.no_grad()
     def fit(self, x: Tensor) -> None:
-        r"""Takes the statistics of all nodes' features, a few rows at a time."""
+        r"""Takes the statistics of all nodes' features."""
         if not self.scaled or len(x) == 0:
             return
+        words = as_bag(x)
+        self.is_bag = words is not None
+        if words is None:
+            self._fit_columns(x)
+        else:
+            self._fit_words(compress(words))
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = _dense(x)
+        if x.shape[1:] != self.scale.shape:
+            raise ValueError(
+                f"The model takes {len(self.scale)} features for '{self.node_type}' "
+                f"(got shape {list(x.shape)})"
+            )
+        if not self.scaled:
+            return x.to(self.scale.dtype)
+        if self.is_bag:
+            x = x.to(self.scale.dtype) * self.scale
+            return x * _to_row_length(torch.linalg.vector_norm(x, dim=1, keepdim=True))
+        if not x.is_floating_point():  # Large ids and times differ in their low bits.
+            x = x.double() if x.element_size() >= 4 else x.to(self.scale.dtype)
+        return (x - self.shift).to(self.scale.dtype).mul_(self.scale)
+
+    def keeping_sparse(self, x: Tensor) -> Tensor | CsrRows:
+        r"""Works like a call, but leaves a sparse bag of words sparse."""
+        if not (self.is_bag and x.is_sparse and x.shape[1:] == self.scale.shape):
+            return self(x)
+        ptr, col, value = compress(x)
+        value = value.to(self.scale.dtype) * self.scale[col]
+        squares = CsrRows(ptr, col, value.square()) @ value.new_ones(x.size(1), 1)
+        factor = _to_row_length(squares.view(-1).sqrt())
+        return CsrRows(ptr, col, value * factor.repeat_interleave(ptr.diff()))
+
+    def _fit_words(self, words: CsrRows) -> None:
+        col, value = words.col.long().cpu(), words.value.cpu().double()
+        high = value.new_zeros(len(self.scale)).scatter_reduce_(0, col, value, "amax")
+        uses = col[value > 0].bincount(minlength=len(high))
+        rarity = ((len(words.ptr) - 1) / (1 + uses)).log().clamp(min=1)
+        self.shift.zero_()
+        self.scale.copy_(torch.where(high > 0, rarity / high, 0))
+
+    def _fit_columns(self, x: Tensor) -> None:
         first = next(_dense_parts(x))[0]  # Measuring from it avoids cancellation.
         total, squares, low, high = first.new_zeros(4, len(first))
         for part in _dense_parts(x):
@@ -54,18 +105,22 @@ class Features(Module):
         self.shift.copy_(first + mean)
         self.scale.copy_(scale * _ROW_LENGTH / length if length > 0 else scale)
 
-    def forward(self, x: Tensor) -> Tensor:
-        x = _dense(x)
-        if x.shape[1:] != self.scale.shape:
-            raise ValueError(
-                f"The model takes {len(self.scale)} features for '{self.node_type}' "
-                f"(got shape {list(x.shape)})"
-            )
-        if not self.scaled:
-            return x.to(self.scale.dtype)
-        if not x.is_floating_point():  # Large ids and times differ in their low bits.
-            x = x.double() if x.element_size() >= 4 else x.to(self.scale.dtype)
-        return (x - self.shift).to(self.scale.dtype).mul_(self.scale)
+
+def as_bag(x: Tensor) -> Tensor | None:
+    """Returns `x` as a sparse tensor if it is a bag of words."""
+    if x.dim() != 2 or x.size(1) < _MIN_WORDS:
+        return None
+    limit = _MAX_WORD_SHARE * x.numel()
+    if x.layout == torch.strided:
+        part = x[:: max(1, len(x) // 256)]  # Spares dense features a whole pass.
+        if part.count_nonzero() > 2 * _MAX_WORD_SHARE * part.numel():
+            return None
+    x = x.to_sparse_coo().coalesce()
+    return x if x.values().count_nonzero() < limit and (x.values() >= 0).all() else None
+
+
+def _to_row_length(length: Tensor) -> Tensor:
+    return _ROW_LENGTH / length.where(length > 0, 1)
 
 
 def check_finite(node_type: str, x: Tensor) -> None:

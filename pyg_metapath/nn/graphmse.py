@@ -164,6 +164,41 @@ class GraphMSE(Module):
         out = using_all(self, out)
         return (out, paths) if return_paths else out
 
+    def decompose(
+        self, x_dict: Mapping[str, Tensor], instances: Mapping[MetaPath, Instances]
+    ) -> Tensor:
+        r"""Returns what the root, and then each path, adds to :attr:`bias` in
+        evaluation, of shape :obj:`[num_roots, 1 + num_paths, num_classes]`."""
+        embedding, paths = self.embed(x_dict, instances, return_paths=True)
+        paths = paths * self.conv.selection.weight.unsqueeze(1)
+        root = embedding.unsqueeze(1) - paths.sum(dim=1, keepdim=True)
+        return torch.cat([root, paths], dim=1) @ self.classifier.weight.T
+
+    def instance_logits(
+        self, x_dict: Mapping[str, Tensor], instances: Mapping[MetaPath, Instances]
+    ) -> list[Tensor]:
+        r"""Returns, for each path, what each of its packed instances adds."""
+        used = [instances_of(instances, path) for path in self.metapaths]
+        inputs, out = self.inputs(x_dict, used), []
+        for path, found, encoder, weight in zip(
+            self.metapaths,
+            used,
+            self.conv.encoders,
+            self.conv.selection.weight,
+            strict=True,
+        ):
+            xs = [inputs[t] for t in self.conv.encoded_types(path)]
+            each = encoder.encode_each(xs, found.packed.unbind(1)[-len(xs) :])
+            # What the root would get if all its instances were this one.
+            count = found.count[found.batch]
+            whole = encoder.finish(each * count.unsqueeze(1), count)
+            out.append(weight / count.unsqueeze(1) * whole @ self.classifier.weight.T)
+        return out
+
+    @property
+    def bias(self) -> Tensor:
+        return self.classifier.bias
+
     @torch.no_grad()
     def set_bias(self, logits: Tensor) -> None:
         r"""Sets the bias of the classifier, as to the log odds of the classes."""

@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any, Literal, Self
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Linear, Module, Parameter
 from torch_geometric.data import HeteroData
@@ -170,15 +171,21 @@ class HAHE(Module):
     def pool(self, paths: Tensor, nodes: Tensor) -> tuple[Tensor, Tensor]:
         r"""Returns :math:`h_i` and each path's share in it, given :math:`h_i^\pi` and
         the graph's ids of the roots. For a maximum, that is its share of channels."""
-        if self.combine == "max":
-            out = paths.amax(dim=1)
-            won = (paths == out.unsqueeze(1)).to(paths.dtype)
-            return out, (won / won.sum(dim=1, keepdim=True)).mean(dim=2)
-        if self.preference is None:
-            share = paths.new_full(paths.shape[:2], 1 / paths.size(1))
-        else:
-            share = self.preference(paths, nodes)
-        return (share.unsqueeze(2) * paths).sum(dim=1), share
+        share = self._shares(paths, nodes)
+        return (share * paths).sum(dim=1), share.mean(dim=2)
+
+    def decompose(
+        self, x_dict: Mapping[str, Tensor], instances: Mapping[MetaPath, Instances]
+    ) -> Tensor:
+        r"""Works as :meth:`GraphMSE.decompose` does. The root's part is zero, since
+        each path's embedding holds the root's features."""
+        paths = self.embed_paths(x_dict, instances)
+        paths = paths * self._shares(paths, self._roots(instances))
+        return F.pad(paths @ self.classifier.weight.T, (0, 0, 1, 0))
+
+    @property
+    def bias(self) -> Tensor:
+        return self.classifier.bias
 
     def path_logits(
         self, x_dict: Mapping[str, Tensor], instances: Mapping[MetaPath, Instances]
@@ -227,6 +234,14 @@ class HAHE(Module):
         self.conv.keep(positions_of(keep, self.metapaths))
         return self
 
+    def _shares(self, paths: Tensor, nodes: Tensor) -> Tensor:
+        if self.combine == "max":
+            won = (paths == paths.amax(dim=1, keepdim=True)).to(paths.dtype)
+            return won / won.sum(dim=1, keepdim=True)
+        if self.preference is None:
+            return paths.new_full((*paths.shape[:2], 1), 1 / paths.size(1))
+        return self.preference(paths, nodes).unsqueeze(2)
+
     def _inputs(self, x_dict: Mapping[str, Tensor]) -> dict[str, Tensor]:
         root_type = self.conv.root_type
         if self.features is None or root_type not in x_dict:
@@ -242,4 +257,4 @@ class HAHE(Module):
 
 
 def _first_half(path: MetaPath) -> MetaPath:
-    return MetaPath(path.edge_types[: (len(path) + 1) // 2])
+    return path.prefix((len(path) + 1) // 2)

@@ -15,13 +15,17 @@ def classification_loss(
             entries are left out.
         weight: For each class, the weight of its members.
     """
+    if y.shape != logits.shape:
+        y = y.squeeze(1) if y.dim() == 2 else y
+    known = y >= 0
+    return (each_loss(logits, y, weight) * known).sum() / known.sum().clamp(min=1)
+
+
+def each_loss(logits: Tensor, y: Tensor, weight: Tensor | None) -> Tensor:
+    """Returns the cross-entropy of each entry of `y`."""
     weight = None if weight is None else weight.to(logits)
     if y.shape == logits.shape:
-        each = F.binary_cross_entropy_with_logits(
+        return F.binary_cross_entropy_with_logits(
             logits, y.to(logits.dtype), pos_weight=weight, reduction="none"
         )
-    else:
-        y = y.long().squeeze(1) if y.dim() == 2 else y.long()
-        each = F.cross_entropy(logits, y.clamp(min=0), weight, reduction="none")
-    known = y >= 0
-    return (each * known).sum() / known.sum().clamp(min=1)
+    return F.cross_entropy(logits, y.long().clamp(min=0), weight, reduction="none")

@@ -48,7 +48,8 @@ class MetaPathSampler(Sampler):
         metapaths: Paths from one root type, in any form that
             :meth:`MetaPath.parse` takes.
         num_neighbors: λ, or :obj:`-1` for all. One number, a list with an entry
-            for each hop, or a dictionary of those by edge type.
+            for each hop, or a dictionary of those by edge type. A key that is a
+            :class:`MetaPath` bounds the last hop of that prefix.
         revisit: Whether an instance may return to a node that is already on it.
         num_threads: Defaults to :func:`torch.get_num_threads`. A forked process
             always uses one. The result does not depend on it.
@@ -150,7 +151,7 @@ class MetaPathSampler(Sampler):
         cap = min(self._max_instances or math.inf, self.pad_to or math.inf)
         estimates = []
         for path in self.metapaths:
-            prefixes = (path.edge_types[: i + 1] for i in range(len(path)))
+            prefixes = (prefix.edge_types for prefix in path.prefixes())
             hops = [self._bounded(by_key[stream_key(prefix)]) for prefix in prefixes]
             count = round(mean_instances(hops, ids, cap) * len(ids))
             slots = self.pad_to or min(math.prod(bound for _, bound in hops), cap)

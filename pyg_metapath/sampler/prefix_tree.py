@@ -10,7 +10,12 @@ from pyg_metapath.graph import EdgeType
 from pyg_metapath.metapath import MetaPath
 from pyg_metapath.sampler.base import check_bound, stream_key
 
-NumNeighbors = int | Sequence[int] | Mapping[EdgeType, int | Sequence[int]]
+NumNeighbors = (
+    int
+    | Sequence[int]
+    | Mapping[EdgeType, int | Sequence[int]]
+    | Mapping[MetaPath, int]
+)
 
 
 class Hop(NamedTuple):
@@ -50,6 +55,8 @@ def build_prefix_tree(
 def _bound(num_neighbors: Any, prefix: tuple[EdgeType, ...], path: MetaPath) -> int:
     bound = num_neighbors
     if isinstance(bound, Mapping):
+        if (own := MetaPath(prefix)) in bound:
+            return check_bound(bound[own])
         if prefix[-1] not in bound:
             raise ValueError(
                 f"'num_neighbors' has no entry for {prefix[-1]}, which '{path}' uses"

@@ -9,6 +9,7 @@ from zipfile import BadZipFile, ZipFile
 
 import torch
 
+from pyg_metapath.checks import check_seconds
 from pyg_metapath.files import FilePath, check_format, replacing
 from pyg_metapath.ranks import Ranks
 from pyg_metapath.train.job import first_difference
@@ -24,10 +25,7 @@ class Checkpoint:
     """
 
     def __init__(self, path: FilePath, interval: float, ranks: Ranks) -> None:
-        if not isinstance(interval, int | float) or not interval >= 0:
-            raise ValueError(
-                f"'checkpoint_seconds' must be at least 0 (got {interval!r})"
-            )
+        check_seconds("checkpoint_seconds", interval)
         self._path, self._interval, self._ranks = Path(path), interval, ranks
         self._job: Mapping[str, Any] = {}
         self._last = time.monotonic()

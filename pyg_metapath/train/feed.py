@@ -1,6 +1,6 @@
 """Feeds a model with the instances and features of chosen roots."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import TypeVar
 
@@ -12,7 +12,7 @@ from torch_geometric.data import HeteroData
 from pyg_metapath import graph
 from pyg_metapath.instance_dict import InstanceDict
 from pyg_metapath.nn import HAHE
-from pyg_metapath.nn.features import check_finite
+from pyg_metapath.nn.features import as_bag, check_finite
 from pyg_metapath.ranks import Ranks
 from pyg_metapath.rows import Rows
 from pyg_metapath.sampler import Sampler
@@ -21,6 +21,16 @@ from pyg_metapath.sampler.base import in_parts
 T = TypeVar("T")
 
 _ROOTS_PER_PASS = 512
+
+
+def read_features(data: HeteroData, types: Iterable[str]) -> dict[str, Tensor]:
+    """Returns checked features, with bags of words sparse."""
+    x_dict = graph.read_features(data, types)
+    for node_type, x in x_dict.items():
+        check_finite(node_type, x)
+        words = as_bag(x.detach().cpu())
+        x_dict[node_type] = x.detach() if words is None else words
+    return x_dict
 
 
 class Feed:
@@ -42,10 +52,8 @@ class Feed:
         self.sampler = sampler
         self.device = device
         self.ranks, self._pass_size = Ranks(), _ROOTS_PER_PASS
-        x_dict = graph.read_features(data, sampler.num_nodes if features else ())
-        for node_type, x in x_dict.items():
-            check_finite(node_type, x)
-        self._features = {t: Rows(x.detach()) for t, x in x_dict.items()}
+        x_dict = read_features(data, sampler.num_nodes if features else ())
+        self._features = {node_type: Rows(x) for node_type, x in x_dict.items()}
 
     def divide_among(self, ranks: Ranks, batch_size: int) -> None:
         """Large passes are faster, but each rank would add their memory. So several

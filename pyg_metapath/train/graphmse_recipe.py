@@ -2,21 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
-import torch
-from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from pyg_metapath.enumeration import enumerate_metapaths
+from pyg_metapath.checks import check_choice, check_seconds
+from pyg_metapath.enumeration import enumerate_metapaths, hops_from, hops_within
 from pyg_metapath.files import FilePath
 from pyg_metapath.index import GraphIndex
 from pyg_metapath.index.contents import Contents
-from pyg_metapath.instance_dict import InstanceDict
 from pyg_metapath.metapath import MetaPath
 from pyg_metapath.nn import GraphMSE
 from pyg_metapath.sampler import MetaPathSampler
-from pyg_metapath.train.feed import Feed
 from pyg_metapath.train.recipe import Recipe
 
 _SAMPLER_SETTINGS = (
@@ -28,11 +26,26 @@ _SAMPLER_SETTINGS = (
     "temporal_strategy",
     "index",
 )
+_SOLVER_SETTINGS = "solver", "search_seconds", "node_ids"
+# The closed form has no use for any other, so giving one selects gradient descent.
+_COMMON_SETTINGS = (
+    *_SAMPLER_SETTINGS,
+    *_SOLVER_SETTINGS,
+    "num_neighbors",
+    "max_bytes",
+    "prediction_samples",
+    "train_subset",
+    "balance_classes",
+    "scale_features",
+    "top_k",
+    "rank_by",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
 class GraphMSERecipe(Recipe):
     PAPER: ClassVar[dict[str, Any]] = {
+        "solver": "adam",
         "revisit": True,
         "act": "sigmoid",
         "aggr": "sum",
@@ -52,7 +65,10 @@ class GraphMSERecipe(Recipe):
         "rank_by": "attention",
     }
 
-    num_neighbors: Any = 10
+    solver: str = "auto"
+    search_seconds: float = 240
+    node_ids: bool = True
+
     revisit: bool = False
     max_instances: int | None = None
     weight_attr: str | None = None
@@ -72,6 +88,17 @@ class GraphMSERecipe(Recipe):
     dropout: float = 0.5
     scale_features: bool = True
 
+    @classmethod
+    def make(cls, preset: str | None, settings: dict[str, Any]) -> Self:
+        if any(name not in _COMMON_SETTINGS for name in settings):
+            settings = {"solver": "adam"} | settings
+        return super().make(preset, settings)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("solver", self.solver, ("auto", "ridge", "adam"))
+        check_seconds("search_seconds", self.search_seconds)
+
     def for_other_graph(self) -> Self:
         return replace(self, index=None)
 
@@ -82,33 +109,17 @@ class GraphMSERecipe(Recipe):
     def candidates(
         self, data: HeteroData, target: str, max_hops: int | None
     ) -> list[MetaPath]:
-        paths = enumerate_metapaths(data, target, 2 if max_hops is None else max_hops)
-        if not paths:
-            raise ValueError(f"No relation starts or ends at '{target}'")
-        return paths
+        hops = 2 if max_hops is None else max_hops
+        hops_within(partial(hops_from, data), target, hops)  # Raises if there are none.
+        return enumerate_metapaths(data, target, hops)
 
     def sampler(self, data: HeteroData, paths: Sequence[MetaPath]) -> MetaPathSampler:
         options = {name: getattr(self, name) for name in _SAMPLER_SETTINGS}
-        return MetaPathSampler(
-            data, paths, self.num_neighbors, max_bytes=self.max_bytes, **options
-        )
+        bounds = 10 if self.num_neighbors is None else self.num_neighbors
+        return MetaPathSampler(data, paths, bounds, max_bytes=self.max_bytes, **options)
 
     def model(
         self, data: HeteroData, paths: Sequence[MetaPath], num_classes: int
     ) -> GraphMSE:
-        options = self.model_options(*_SAMPLER_SETTINGS)
+        options = self.model_options(*_SAMPLER_SETTINGS, *_SOLVER_SETTINGS)
         return GraphMSE.from_data(data, paths, num_classes, **options)
-
-    def ablate(
-        self, model: GraphMSE, feed: Feed, roots: Tensor, seeds: Sequence[int]
-    ) -> tuple[Tensor, list[Tensor], Tensor]:
-        attention = model.conv.selection.weight
-
-        def terms(x_dict: dict[str, Tensor], found: InstanceDict) -> Tensor:
-            """The logits, and then what each path adds to them."""
-            embedding, paths = model.embed(x_dict, found, return_paths=True)
-            by_path = (paths * attention.unsqueeze(1)) @ model.classifier.weight.T
-            return torch.cat([model.classifier(embedding).unsqueeze(1), by_path], dim=1)
-
-        logits, *by_path = feed.evaluate(model, roots, seeds, terms).unbind(1)
-        return logits, [logits - (t - t.mean(dim=0)) for t in by_path], attention

@@ -13,10 +13,8 @@ from pyg_metapath.enumeration import enumerate_round_trips
 from pyg_metapath.metapath import MetaPath
 from pyg_metapath.nn import HAHE
 from pyg_metapath.sampler import EndNodeSampler
-from pyg_metapath.train.feed import Feed
-from pyg_metapath.train.recipe import Recipe
+from pyg_metapath.train.recipe import DEFAULT_HOPS, Recipe
 
-_MAX_HOPS = 4
 _ENOUGH_PATHS = 12  # Longer paths are left out where they would pass this.
 
 
@@ -56,7 +54,7 @@ class HAHERecipe(Recipe):
     def candidates(
         self, data: HeteroData, target: str, max_hops: int | None
     ) -> list[MetaPath]:
-        hops = _MAX_HOPS if max_hops is None else max_hops
+        hops = DEFAULT_HOPS if max_hops is None else max_hops
         chosen: list[MetaPath] = []
         for paths in enumerate_round_trips(data, target, hops):
             if max_hops is None and chosen and len(chosen + paths) > _ENOUGH_PATHS:
@@ -76,19 +74,6 @@ class HAHERecipe(Recipe):
         self, data: HeteroData, paths: Sequence[MetaPath], num_classes: int
     ) -> HAHE:
         return HAHE.from_data(data, paths, num_classes, **self.model_options())
-
-    def ablate(
-        self, model: HAHE, feed: Feed, roots: Tensor, seeds: Sequence[int]
-    ) -> tuple[Tensor, list[Tensor], Tensor]:
-        paths = feed.evaluate(model, roots, seeds, model.embed_paths).to(feed.device)
-        nodes = roots.to(feed.device)
-        embedding, attention = model.pool(paths, nodes)
-        without = []
-        for i in range(paths.size(1)):
-            blunted = paths.clone()
-            blunted[:, i] = paths[:, i].mean(dim=0)
-            without.append(model.classifier(model.pool(blunted, nodes)[0]).cpu())
-        return model.classifier(embedding).cpu(), without, attention.mean(dim=0)
 
 
 def _joining_others(data: HeteroData, paths: list[MetaPath]) -> list[MetaPath]:

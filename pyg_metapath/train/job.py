@@ -1,6 +1,7 @@
 """Describes a call of `fit`, so that ranks and checkpoints can tell if it is theirs."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -8,25 +9,36 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from pyg_metapath import graph
+from pyg_metapath.enumeration import hops_from, hops_within
 from pyg_metapath.files import digest
 from pyg_metapath.metapath import MetaPath, node_types_of
 from pyg_metapath.ranks import Ranks
-from pyg_metapath.train.recipe import Recipe
+from pyg_metapath.train.recipe import DEFAULT_HOPS, Recipe
 from pyg_metapath.train.splits import Split
 
 
 def describe_job(
-    data: HeteroData, recipe: Recipe, paths: Sequence[MetaPath], y: Tensor, split: Split
+    data: HeteroData,
+    target: str,
+    recipe: Recipe,
+    paths: Sequence[MetaPath] | None,
+    max_hops: int | None,
+    y: Tensor,
+    split: Split,
 ) -> dict[str, Any]:
-    """The keys name the parts in errors. It reads all edges and features on `paths`."""
-    hops = dict.fromkeys(hop for path in paths for hop in path.edge_types)
+    """The keys name the parts in errors. It reads all edges and features that `paths`,
+    or any that may be chosen, can reach."""
+    if paths is None:
+        hops = hops_within(partial(hops_from, data), target, max_hops or DEFAULT_HOPS)
+    else:
+        hops = [*dict.fromkeys(hop for path in paths for hop in path.edge_types)]
     edges = [recipe.contents.fingerprint(data, hop) for hop in hops]
-    x_dict = graph.read_features(data, node_types_of(paths))
+    x_dict = graph.read_features(data, node_types_of(MetaPath([hop]) for hop in hops))
     labels = y[torch.cat([split.train, split.val])]
     return {
         "model": type(recipe).__name__,
         **recipe.describe(),
-        "metapaths": [path.edge_types for path in paths],
+        "metapaths": [max_hops, *(path.edge_types for path in paths or ())],
         "labels or split": [*map(_hash, [*split, labels])],
         "graph": [*edges, *map(_hash, x_dict.values())],
     }

@@ -7,7 +7,6 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Self
 
 import torch
-from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from pyg_metapath.checks import check_choice, check_int
@@ -18,7 +17,8 @@ from pyg_metapath.nn import HAHE, GraphMSE
 from pyg_metapath.sampler import Sampler
 from pyg_metapath.train.feed import Feed
 
-Model = GraphMSE | HAHE
+Network = GraphMSE | HAHE  # What gradient descent trains.
+DEFAULT_HOPS = 4  # The most that is chosen unasked.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,7 +106,7 @@ class Recipe(ABC):
     def candidates(
         self, data: HeteroData, target: str, max_hops: int | None
     ) -> list[MetaPath]:
-        """Chooses the paths when none are given."""
+        """Lists the paths for gradient descent when none are given."""
 
     @abstractmethod
     def sampler(self, data: HeteroData, paths: Sequence[MetaPath]) -> Sampler: ...
@@ -114,11 +114,4 @@ class Recipe(ABC):
     @abstractmethod
     def model(
         self, data: HeteroData, paths: Sequence[MetaPath], num_classes: int
-    ) -> Model: ...
-
-    @abstractmethod
-    def ablate(
-        self, model: Any, feed: Feed, roots: Tensor, seeds: Sequence[int]
-    ) -> tuple[Tensor, list[Tensor], Tensor]:
-        """Returns the logits of `roots`; for each path, the logits when its embedding
-        is replaced by its mean over them; and each path's mean attention."""
+    ) -> Network: ...

@@ -1,8 +1,6 @@
 """What `fit` returns."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -12,14 +10,12 @@ from torch_geometric.data import HeteroData
 from pyg_metapath.checks import NodeIds, select_nodes, strip_type
 from pyg_metapath.nn import HAHE, NeighborAttention
 from pyg_metapath.path_dict import PathDict
+from pyg_metapath.task import Task
 from pyg_metapath.train.feed import Feed
-from pyg_metapath.train.ranking import Ranking
-from pyg_metapath.train.recipe import Model, Recipe
+from pyg_metapath.train.problem import Fitted, Model
 from pyg_metapath.train.splits import Split
-from pyg_metapath.train.task import Task
 
 
-@dataclass(eq=False, repr=False)
 class FitResult:
     r"""A trained model, with what is needed to use it.
 
@@ -36,15 +32,27 @@ class FitResult:
         scores: Macro-F1 and Micro-F1 for :obj:`"val"` and, if any, :obj:`"test"`.
     """
 
-    model: Model
-    ranking: Ranking
-    split: Split
-    history: list[dict[str, Any]]
-    scores: dict[str, dict[str, float]]
-    _recipe: Recipe
-    _feed: Feed
-    _task: Task
-    _seeds: Sequence[int]
+    def __init__(
+        self,
+        fitted: Fitted,
+        data: HeteroData,
+        split: Split,
+        scores: dict[str, dict[str, float]],
+        task: Task,
+        seeds: Sequence[int],
+    ) -> None:
+        self.model, self.ranking, self.history = (
+            fitted.model,
+            fitted.ranking,
+            fitted.history,
+        )
+        self.split, self.scores = split, scores
+        self._recipe, self._feed, self._built_for = (
+            fitted.recipe,
+            fitted.feed,
+            fitted.built_for,
+        )
+        self._data, self._task, self._seeds = data, task, seeds
 
     def predict(
         self, nodes: NodeIds | None = None, *, data: HeteroData | None = None
@@ -72,7 +80,7 @@ class FitResult:
         if isinstance(self.model, HAHE):
             return self._evaluate("path_attention", nodes, data)
         roots = self._prepare(nodes, data)[2]
-        return self.model.conv.selection.weight.cpu().repeat(len(roots), 1)
+        return torch.tensor([*self.model.attention.values()]).repeat(len(roots), 1)
 
     def neighbor_attention(
         self, nodes: NodeIds | None = None, *, data: HeteroData | None = None

@@ -17,10 +17,9 @@ from pyg_metapath.checks import draw_seed
 from pyg_metapath.nn import LossOf
 from pyg_metapath.train.checkpoint import Checkpoint
 from pyg_metapath.train.feed import Feed
-from pyg_metapath.train.recipe import Model, Recipe
+from pyg_metapath.train.problem import Problem
+from pyg_metapath.train.recipe import Network, Recipe
 from pyg_metapath.train.runtime import random_state, set_random_state
-from pyg_metapath.train.splits import Split
-from pyg_metapath.train.task import Task
 
 # An epoch is one pass, but few labels still get enough steps, and many labels still
 # get validated often enough to stop early.
@@ -42,24 +41,21 @@ class _Position:
 
 @dataclass
 class Trainer:
-    """Trains `model` in place. It reads `y` only at training and validation nodes.
+    """Trains `model` in place. The ranks of `feed` divide each batch, so they take the
+    steps of one process."""
 
-    The ranks of `feed` divide each batch, so they take the steps of one process.
-    """
-
-    model: Model
+    model: Network
     feed: Feed
-    task: Task
-    y: Tensor
-    split: Split
+    problem: Problem
     settings: Recipe
-    sample_seed: int
-    progress: bool
     checkpoint: Checkpoint | None
     history: list[dict[str, Any]] = field(default_factory=list)
     _start: float = field(default_factory=time.perf_counter)
 
     def __post_init__(self) -> None:
+        problem = self.problem
+        self.task, self.y, self.split = problem.task, problem.y, problem.split
+        self.sample_seed, self.progress = problem.seeds[0], problem.progress
         self.rewind()
 
     def rewind(self) -> None:
@@ -169,8 +165,4 @@ class Trainer:
             raise ValueError(
                 "Training diverged; lower 'lr' or set 'scale_features=True'"
             )
-        y = self.y[self.split.val]
-        return {
-            "val_loss": float(self.task.loss(logits, y)),
-            "val_macro_f1": self.task.f1(logits, y, "macro"),
-        }
+        return self.task.validate(logits, self.y[self.split.val])

@@ -1,12 +1,16 @@
 """What is to be predicted: the labels, their loss and their scores."""
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from pyg_metapath import graph
-from pyg_metapath.nn import classification_loss
+from pyg_metapath.nn.loss import classification_loss, each_loss
 
 _MAX_CLASSES = 100_000
 
@@ -36,13 +40,9 @@ def read_labels(data: HeteroData, target: str) -> tuple[Tensor, Tensor]:
     return y, y >= 0 if y.dim() == 1 else (y >= 0).all(dim=1)
 
 
+@dataclass(frozen=True)
 class Task:
     """Single-label or multi-label classification.
-
-    Args:
-        train_y: The labels of the training nodes.
-        val_y: The labels of the validation nodes.
-        balance: Whether a node weighs one over the root of its class's size.
 
     Attributes:
         weight: The weight of each class in the loss, if any.
@@ -51,35 +51,57 @@ class Task:
             caution of early training.
     """
 
-    def __init__(self, train_y: Tensor, val_y: Tensor, balance: bool) -> None:
-        self.multi_label = train_y.dim() == 2
-        if self.multi_label:
-            self.num_classes = train_y.size(1)
-        else:
-            largest = int(torch.cat([train_y, val_y]).max())
-            if largest >= _MAX_CLASSES:
-                raise ValueError(
-                    f"'y' holds class {largest:,}; number the classes from 0, up to "
-                    f"{_MAX_CLASSES:,} of them"
-                )
-            if len(train_y.unique()) < 2:
-                raise ValueError(
-                    f"All training nodes are of class {int(train_y[0])}; at least two "
-                    f"classes are needed"
-                )
-            self.num_classes = largest + 1
-        self.weight = self.prior = None
-        if self.multi_label:
+    multi_label: bool
+    num_classes: int
+    weight: Tensor | None = None
+    prior: Tensor | None = None
+
+    @classmethod
+    def of(cls, train_y: Tensor, val_y: Tensor, balance: bool) -> Self:
+        """With `balance`, a node weighs one over the root of its class's size."""
+        if train_y.dim() == 2:
             count = train_y.sum(dim=0)
             odds = count.clamp(min=1) / (len(train_y) - count).clamp(min=1)
-            self.weight = odds.rsqrt() if balance else None
-            self.prior = odds.log() / (2 if balance else 1)
-        elif balance:
-            weight = train_y.bincount(minlength=self.num_classes).clamp(min=1).rsqrt()
-            self.weight = weight / weight[train_y].mean()
+            prior = odds.log() / (2 if balance else 1)
+            return cls(True, len(odds), odds.rsqrt() if balance else None, prior)
+        largest = int(torch.cat([train_y, val_y]).max())
+        if largest >= _MAX_CLASSES:
+            raise ValueError(
+                f"'y' holds class {largest:,}; number the classes from 0, up to "
+                f"{_MAX_CLASSES:,} of them"
+            )
+        if len(train_y.unique()) < 2:
+            raise ValueError(
+                f"All training nodes are of class {int(train_y[0])}; at least two "
+                f"classes are needed"
+            )
+        weight = train_y.bincount(minlength=largest + 1).clamp(min=1).rsqrt()
+        weight = weight / weight[train_y].mean()
+        return cls(False, largest + 1, weight if balance else None)
 
     def loss(self, logits: Tensor, y: Tensor) -> Tensor:
         return classification_loss(logits, y, self.weight)
+
+    def node_losses(self, logits: Tensor, y: Tensor) -> Tensor:
+        """Returns `[num_models, num_nodes]` for logits with a first dimension of
+        models. Several labels of one node add up."""
+        shape = logits.shape[:2]
+        y = y.expand(len(logits), *y.shape).flatten(0, 1)
+        losses = each_loss(logits.flatten(0, 1), y, self.weight)
+        return (losses.sum(dim=1) if self.multi_label else losses).view(shape)
+
+    def indicators(self, y: Tensor) -> Tensor:
+        """Returns the labels as a 0/1 matrix of floats."""
+        return (y if self.multi_label else F.one_hot(y, self.num_classes)).float()
+
+    def scores(self, logits: Tensor, y: Tensor) -> dict[str, float]:
+        return {f"{mean}_f1": self.f1(logits, y, mean) for mean in ("macro", "micro")}
+
+    def validate(self, logits: Tensor, y: Tensor) -> dict[str, float]:
+        return {
+            "val_loss": float(self.loss(logits, y)),
+            "val_macro_f1": self.f1(logits, y, "macro"),
+        }
 
     def probabilities(self, logits: Tensor) -> Tensor:
         return logits.sigmoid() if self.multi_label else logits.softmax(dim=1)

@@ -1,0 +1,199 @@
+"""GraphMSE in the form that `fit` solves for."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
+from typing import Literal, NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.nn import Module, Parameter
+
+from pyg_metapath.instances import Instances
+from pyg_metapath.metapath import MetaPath, common_root_type
+from pyg_metapath.nn.lookup import features_of, instances_of
+from pyg_metapath.nn.module_list import ListOf
+from pyg_metapath.nn.views import FeatureViews
+from pyg_metapath.path_dict import PathDict
+
+View = Literal["features", "hidden", "ids", "labels", "count", "presence"]
+
+
+class Reading(NamedTuple):
+    r"""One thing that a :class:`SolvedGraphMSE` reads.
+
+    Attributes:
+        metapath: The path whose instances it averages over, or :obj:`None` for the
+            root itself.
+        position: Which node of an instance.
+        view: The node's :obj:`"features"`, a :obj:`"hidden"` layer of them, its
+            identity (:obj:`"ids"`) or its training label (:obj:`"labels"`); or the
+            root's :obj:`"count"` of instances, or their mere :obj:`"presence"`.
+    """
+
+    metapath: MetaPath | None
+    position: int
+    view: View
+
+    @property
+    def is_of_all_roots(self) -> bool:
+        """Whether it says anything about a root that has no instances."""
+        return self.metapath is None or self.view == "presence"
+
+
+class Weights(Module):
+    r"""Turns a reading into logits. For a table, :obj:`ids` are the ascending nodes
+    that have a row in :obj:`weight`; all others read zeros."""
+
+    ids: Tensor
+
+    def __init__(self, reading: Reading, weight: Tensor, ids: Tensor) -> None:
+        super().__init__()
+        self.reading = reading
+        self.weight = Parameter(weight)
+        self.register_buffer("ids", ids)
+
+    def look_up(self, nodes: Tensor) -> Tensor:
+        row = torch.searchsorted(self.ids, nodes).clamp(max=len(self.ids) - 1)
+        return self.weight[row] * (self.ids[row] == nodes).unsqueeze(1)
+
+
+class SolvedGraphMSE(Module):
+    r"""GraphMSE with mean aggregation and frozen attention, whose encoders are sums
+    over positions and are multiplied out with its classifier.
+
+    .. math::
+        \mathrm{logits}(v) = b + f(v) + \sum_P \frac{1}{|S_P(v)|}
+        \sum_{p \in S_P(v)} \Big( b_P + \sum_i f_{P,i}(p_i) \Big)
+
+    Each :math:`f` is linear in some :class:`Reading`. A root's own label is left out
+    wherever an instance returns to it. :func:`fit` builds this model.
+
+    Attributes:
+        bias: :math:`b`, of shape :obj:`[num_classes]`.
+        path_bias: :math:`b_P`, of shape :obj:`[num_paths, num_classes]`.
+        share: What each path's logits vary by, as a share of that of all paths.
+    """
+
+    share: Tensor
+
+    def __init__(
+        self,
+        metapaths: Sequence[MetaPath],
+        out_channels: int,
+        views: Sequence[FeatureViews],
+        weights: Sequence[Weights],
+    ) -> None:
+        super().__init__()
+        self.metapaths = tuple(metapaths)
+        self.root_type = common_root_type(metapaths)
+        self.views = ListOf[FeatureViews](views)
+        self.weights = ListOf[Weights](weights)
+        self.bias = Parameter(torch.zeros(out_channels))
+        self.path_bias = Parameter(torch.zeros(len(metapaths), out_channels))
+        self.register_buffer("share", torch.ones(len(metapaths)) / len(metapaths))
+
+    @property
+    def attention(self) -> PathDict[float]:
+        return PathDict(zip(self.metapaths, self.share.tolist(), strict=True))
+
+    def forward(
+        self, x_dict: Mapping[str, Tensor], instances: Mapping[MetaPath, Instances]
+    ) -> Tensor:
+        r"""Returns the logits. The inputs are those of :class:`GraphMSEConv`."""
+        return self.decompose(x_dict, instances).sum(dim=1) + self.bias
+
+    def embed(
+        self, x_dict: Mapping[str, Tensor], instances: Mapping[MetaPath, Instances]
+    ) -> Tensor:
+        r"""Returns the parts of :meth:`decompose` side by side."""
+        return self.decompose(x_dict, instances).flatten(1)
+
+    def decompose(
+        self, x_dict: Mapping[str, Tensor], instances: Mapping[MetaPath, Instances]
+    ) -> Tensor:
+        r"""Returns what the root, and then each path, adds to :attr:`bias`, of shape
+        :obj:`[num_roots, 1 + num_paths, num_classes]`."""
+        found = instances_of(instances, self.metapaths[0])
+        table = self._tables(x_dict)
+        root = self.bias.new_zeros(found.num_roots, len(self.bias))
+        for weights in self._weights_of(None):
+            root = root + table(weights, found)[found.roots]
+        paths = self._sums(table, instances, lambda found: found.ptr)
+        return torch.stack([root, *paths], dim=1)
+
+    def instance_logits(
+        self, x_dict: Mapping[str, Tensor], instances: Mapping[MetaPath, Instances]
+    ) -> list[Tensor]:
+        r"""Returns, for each path, what each of its packed instances adds."""
+
+        def singly(found: Instances) -> Tensor:
+            return torch.arange(found.num_instances + 1, device=found.ptr.device)
+
+        return [*self._sums(self._tables(x_dict), instances, singly)]
+
+    def _weights_of(self, path: MetaPath | None) -> list[Weights]:
+        return [w for w in self.weights if w.reading.metapath == path]
+
+    def _tables(
+        self, x_dict: Mapping[str, Tensor]
+    ) -> Callable[[Weights, Instances], Tensor]:
+        """Returns a function for the logits of each node that a position can hold."""
+        views = {view.node_type: view for view in self.views}
+
+        @cache
+        def read(node_type: str, size: int, hidden: bool) -> Tensor:
+            view = views[node_type]
+            x = x_dict.get(node_type)
+            given = {} if x is None else {node_type: x if x.dim() > 1 else x[:, None]}
+            return view(features_of(given, node_type, size, view.channels), hidden)
+
+        def table(weights: Weights, found: Instances) -> Tensor:
+            _, position, view = weights.reading
+            size = found.column_size(position)
+            if view in ("ids", "labels"):
+                nodes = torch.arange(size, device=found.ptr.device)
+                return weights.look_up(found.graph_ids(nodes, position))
+            x = read(found.node_types[position], size, view == "hidden")
+            return x @ weights.weight
+
+        return table
+
+    def _sums(
+        self,
+        table: Callable[[Weights, Instances], Tensor],
+        instances: Mapping[MetaPath, Instances],
+        groups: Callable[[Instances], Tensor],
+    ) -> Iterator[Tensor]:
+        """For each path, sums what the instances add within the pointers `groups`."""
+        for path, bias in zip(self.metapaths, self.path_bias, strict=True):
+            found = instances_of(instances, path)
+            count = found.count.to(bias.dtype)
+            part = count.reciprocal()[found.batch]
+            own = bias.expand(found.num_roots, -1)  # Alike for a root's instances.
+            bags = []
+            for weights in self._weights_of(path):
+                _, position, view = weights.reading
+                if view in ("count", "presence"):
+                    value = count.log1p() if view == "count" else count.sign()
+                    own = own + value.unsqueeze(1) * weights.weight
+                    continue
+                nodes, share = found.packed[:, position], part
+                if view == "labels":
+                    root = found.graph_ids(found.packed[:, 0])
+                    share = part * (found.graph_ids(nodes, position) != root)
+                bags.append((table(weights, found), nodes, share))
+            yield sum(
+                F.embedding_bag(
+                    nodes,
+                    rows.to(bias.dtype).contiguous(),
+                    groups(found),
+                    mode="sum",
+                    per_sample_weights=share,
+                    include_last_offset=True,
+                )
+                for rows, nodes, share in [(own, found.batch, part), *bags]
+            )  # type: ignore[misc]
+
+    def extra_repr(self) -> str:
+        return f"num_metapaths={len(self.metapaths)}, num_classes={len(self.bias)}"

@@ -1,0 +1,1 @@
+"""Chooses metapaths and fits a `SolvedGraphMSE` to them, without gradient descent."""

@@ -1,0 +1,54 @@
+"""Multiplies a stack out into a model."""
+
+from collections.abc import Sequence
+
+import torch
+
+from pyg_metapath.metapath import MetaPath, node_types_of
+from pyg_metapath.nn.solved import Reading, SolvedGraphMSE, Weights
+from pyg_metapath.solver.probe import Probe
+from pyg_metapath.solver.stack import Stack
+
+
+def refit(stack: Stack, probe: Probe) -> Stack:
+    """Fits the experts of `stack` to the roots of `probe`, and keeps their weights."""
+    choice: dict[Reading, list[float]] = {}
+    positions: dict[MetaPath, set[int]] = {}
+    for reading, penalty, *_ in stack.experts:
+        choice.setdefault(reading, []).append(penalty)
+        if reading.metapath is not None:
+            positions.setdefault(reading.metapath, set()).add(reading.position)
+    experts = probe.root_experts(choice)
+    ordered = {path: sorted(places) for path, places in positions.items()}
+    for some in probe.experts(ordered, choice).values():
+        experts += some
+    return Stack(experts, probe)
+
+
+@torch.no_grad()
+def assemble(stack: Stack, probe: Probe, paths: Sequence[MetaPath]) -> SolvedGraphMSE:
+    """`stack` must come from :func:`refit`, and use no paths but `paths`."""
+    merged: dict[Reading, Weights] = {}
+    num_classes = probe.task.num_classes
+    path_bias, bias = torch.zeros(len(paths), num_classes), stack.bias.clone()
+    logits = torch.zeros(len(paths), len(probe.y), num_classes)
+    for expert, weight in zip(stack.experts, stack.weight, strict=True):
+        reading, own = expert.reading, expert.weights
+        assert own is not None
+        own.weight.mul_(weight)
+        if merged.setdefault(reading, own) is not own:
+            merged[reading].weight.add_(own.weight)
+        if reading.is_of_all_roots:
+            bias -= weight * expert.offset
+        if reading.metapath is not None:
+            place = paths.index(reading.metapath)
+            logits[place] += weight * expert.left_out
+            path_bias[place] -= weight * expert.offset * (not reading.is_of_all_roots)
+
+    views = [view for t in node_types_of(paths) if (view := probe.reader.views.get(t))]
+    model = SolvedGraphMSE(paths, num_classes, views, [*merged.values()])
+    model.bias.copy_(bias)
+    model.path_bias.copy_(path_bias)
+    if (size := logits.flatten(1).norm(dim=1)).sum() > 0:
+        model.share.copy_(size / size.sum())
+    return model.to(model.bias.dtype).eval()

@@ -1,0 +1,75 @@
+"""Fits a model by gradient descent."""
+
+from collections.abc import Iterable, Sequence
+
+import torch
+
+from pyg_metapath.checks import draw_seed
+from pyg_metapath.metapath import MetaPath, MetaPathLike
+from pyg_metapath.nn import HAHE
+from pyg_metapath.sampler.base import in_parts
+from pyg_metapath.train.checkpoint import Checkpoint
+from pyg_metapath.train.importance import Evidence, judges
+from pyg_metapath.train.problem import Fitted, Problem
+from pyg_metapath.train.recipe import Recipe
+from pyg_metapath.train.runtime import set_seed
+from pyg_metapath.train.trainer import Trainer
+
+_MAX_PATHS = 2_000  # Each has an encoder of its own.
+_ROOTS_PER_PASS = 512
+
+
+def descend(
+    problem: Problem, recipe: Recipe, paths: Sequence[MetaPath], file: Checkpoint | None
+) -> Fitted:
+    if len(paths) > _MAX_PATHS:
+        raise ValueError(
+            f"{len(paths):,} metapaths are more than the {_MAX_PATHS:,} that gradient "
+            f"descent trains; lower 'max_hops', or choose some with solver='auto'"
+        )
+
+    def prune(keep: Iterable[MetaPathLike]) -> None:
+        trainer.feed = problem.feed(recipe, net.prune(keep).metapaths)
+        trainer.rewind()
+
+    feed, task = problem.feed(recipe, paths), problem.task
+    net = recipe.model(problem.data, paths, task.num_classes).to(problem.device)
+    if task.prior is not None:
+        net.set_bias(task.prior)
+    if problem.ranks.rank > 0:  # Otherwise all would drop out alike.
+        set_seed(draw_seed() ^ problem.ranks.rank, problem.device)
+    trainer = Trainer(net, feed, problem, recipe, file)
+    if file is not None and file.saved:
+        if len(kept := file.saved["state"]["paths"]) < len(paths):
+            prune(kept)
+        trainer.load_state_dict(file.saved.pop("state"))
+    trainer.run()
+    ranking = problem.rank(_evidence(trainer), recipe)
+    if recipe.top_k is not None and recipe.top_k < len(net.metapaths):
+        prune(ranking.top(recipe.top_k))
+        trainer.run()
+        ranking = problem.rank(_evidence(trainer), recipe)
+    return Fitted(net, recipe, trainer.feed, paths, ranking, trainer.history)
+
+
+def _evidence(trainer: Trainer) -> Evidence:
+    model, feed, problem = trainer.model, trainer.feed, trainer.problem
+    roots, seeds = judges(problem.split.val), problem.seeds
+    root, *terms = feed.evaluate(model, roots, seeds, model.decompose).unbind(1)
+    if isinstance(model, HAHE):
+        shares = feed.evaluate(model, roots, seeds, model.path_attention).mean(dim=0)
+    else:
+        shares = model.conv.selection.weight
+
+    def present(part: torch.Tensor) -> torch.Tensor:
+        found = feed.sampler.sample(part, seeds[0], padded=False).values()
+        return torch.stack([instances.count > 0 for instances in found], dim=1)
+
+    labelled = torch.cat([judges(problem.split.train), roots])
+    coverage = (
+        torch.cat([*in_parts(present, labelled, _ROOTS_PER_PASS)]).double().mean(0)
+    )
+    by_path = (terms, shares.tolist(), coverage.tolist())
+    return Evidence(
+        root, *(dict(zip(model.metapaths, v, strict=True)) for v in by_path)
+    )
