@@ -6,7 +6,7 @@ CXX_SOURCES := $(wildcard csrc/*.cpp csrc/*.h)
 .PHONY: demo test lint format wheel install clean
 
 demo: install
-	$(BIN)/python -m pyg_metapath.demo
+	$(BIN)/pyg-metapath demo
 
 test: install
 	$(BIN)/python -m pytest

@@ -6,16 +6,19 @@ import torch  # noqa: F401
 
 import pyg_metapath._C  # noqa: F401
 from pyg_metapath.enumeration import enumerate_metapaths
+from pyg_metapath.fitting import fit
 from pyg_metapath.index import GraphIndex
 from pyg_metapath.instance_dict import InstanceDict
 from pyg_metapath.instances import Instances
 from pyg_metapath.loader import LinkMetaPathLoader, MetaPathLoader
 from pyg_metapath.metapath import MetaPath
+from pyg_metapath.ranking import PathScore, Ranking
+from pyg_metapath.result import Explanation, FitResult, load
 from pyg_metapath.sampler import EndNodeSampler, MetaPathSampler
-from pyg_metapath.train import FitResult, fit
 
 __all__ = [
     "EndNodeSampler",
+    "Explanation",
     "FitResult",
     "GraphIndex",
     "InstanceDict",
@@ -24,6 +27,9 @@ __all__ = [
     "MetaPath",
     "MetaPathLoader",
     "MetaPathSampler",
+    "PathScore",
+    "Ranking",
     "enumerate_metapaths",
     "fit",
+    "load",
 ]

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,12 @@ def replacing(path: FilePath) -> Iterator[Path]:
         with partial.open("rb") as file:
             os.fsync(file.fileno())
         partial.replace(path)
+
+
+def check_writable(path: Path) -> None:
+    """Makes the folder, so that a long job fails at its start and not at its end."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    TemporaryFile(dir=path.parent).close()
 
 
 def check_format(path: FilePath, header: Any, name: str, version: int) -> None:

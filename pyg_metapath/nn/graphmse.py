@@ -195,6 +195,19 @@ class GraphMSE(Module):
             out.append(weight / count.unsqueeze(1) * whole @ self.classifier.weight.T)
         return out
 
+    def path_attention(
+        self, x_dict: Mapping[str, Tensor], instances: Mapping[MetaPath, Instances]
+    ) -> Tensor:
+        r"""Returns :attr:`attention` as one row for each root."""
+        return self.conv.selection.weight.expand(
+            instances_of(instances, self.metapaths[0]).num_roots, -1
+        )
+
+    @property
+    def transductive_types(self) -> list[str]:
+        r"""The types for whose single nodes it has weights."""
+        return self.inputs.embedded_types
+
     @property
     def bias(self) -> Tensor:
         return self.classifier.bias

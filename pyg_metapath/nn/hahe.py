@@ -184,6 +184,14 @@ class HAHE(Module):
         return F.pad(paths @ self.classifier.weight.T, (0, 0, 1, 0))
 
     @property
+    def transductive_types(self) -> list[str]:
+        r"""The types for whose single nodes it has weights."""
+        types = {features.metapath.node_types[-1] for features in self._structures()}
+        if self.preference is not None and self.preference.table is not None:
+            types.add(self.conv.root_type)
+        return sorted(types)
+
+    @property
     def bias(self) -> Tensor:
         return self.classifier.bias
 

@@ -40,6 +40,7 @@ class NodeInputs(Module):
             t: check_int("in_channels", in_channels.get(t, embedding_channels), 1)
             for t in node_types
         }
+        self.embedded_types = [t for t in node_types if t not in in_channels]
         self.sources = ModuleList()  # A ModuleDict would restrict the types' names.
         for node_type, width in self.out_channels.items():
             if node_type in in_channels:

@@ -97,6 +97,12 @@ class SolvedGraphMSE(Module):
     def attention(self) -> PathDict[float]:
         return PathDict(zip(self.metapaths, self.share.tolist(), strict=True))
 
+    @property
+    def transductive_types(self) -> list[str]:
+        r"""The types for whose single nodes it has weights."""
+        tables = [w.reading for w in self.weights if len(w.ids) > 0]
+        return sorted({path.node_types[i] for path, i, _ in tables if path})
+
     def forward(
         self, x_dict: Mapping[str, Tensor], instances: Mapping[MetaPath, Instances]
     ) -> Tensor:
@@ -121,6 +127,14 @@ class SolvedGraphMSE(Module):
             root = root + table(weights, found)[found.roots]
         paths = self._sums(table, instances, lambda found: found.ptr)
         return torch.stack([root, *paths], dim=1)
+
+    def path_attention(
+        self, x_dict: Mapping[str, Tensor], instances: Mapping[MetaPath, Instances]
+    ) -> Tensor:
+        r"""Returns :attr:`attention` as one row for each root."""
+        return self.share.expand(
+            instances_of(instances, self.metapaths[0]).num_roots, -1
+        )
 
     def instance_logits(
         self, x_dict: Mapping[str, Tensor], instances: Mapping[MetaPath, Instances]

@@ -25,7 +25,7 @@ class Stack:
     def __init__(self, experts: Sequence[Expert], probe: Probe) -> None:
         self._probe = probe
         task, y = probe.task, probe.y
-        weight, bias, logits, losses = (
+        weight, bias, logits, _ = (
             part[0] for part in blend(self._left_out(experts)[None], task, y)
         )
         self.experts = [e for e, w in zip(experts, weight, strict=True) if w > 0]

@@ -3,14 +3,13 @@
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 import torch
 
 from pyg_metapath.checks import check_seconds
-from pyg_metapath.files import FilePath, check_format, replacing
+from pyg_metapath.files import FilePath, check_format, check_writable, replacing
 from pyg_metapath.ranks import Ranks
 from pyg_metapath.train.job import first_difference
 
@@ -58,8 +57,7 @@ def _write(path: Path, contents: dict[str, Any]) -> None:
 
 
 def _read(path: Path) -> dict[str, Any] | None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    TemporaryFile(dir=path.parent).close()  # Fails now, and not after training.
+    check_writable(path)
     if not path.exists():
         return None
     with path.open("rb") as file:

@@ -8,9 +8,12 @@ from pyg_metapath.ranking import Ranking
 from pyg_metapath.train.checkpoint import Checkpoint
 from pyg_metapath.train.descend import descend
 from pyg_metapath.train.graphmse_recipe import GraphMSERecipe
+from pyg_metapath.train.hahe_recipe import HAHERecipe
 from pyg_metapath.train.problem import Fitted, Problem
 from pyg_metapath.train.recipe import Recipe
 from pyg_metapath.train.solve import MAX_ROOTS, Solution, Solver
+
+RECIPES: dict[str, type[Recipe]] = {"graphmse": GraphMSERecipe, "hahe": HAHERecipe}
 
 _MAX_SOLVED_CLASSES = 128  # A stack's memory and time grow with them.
 _RIVAL_PATHS = 12

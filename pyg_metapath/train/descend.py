@@ -6,7 +6,6 @@ import torch
 
 from pyg_metapath.checks import draw_seed
 from pyg_metapath.metapath import MetaPath, MetaPathLike
-from pyg_metapath.nn import HAHE
 from pyg_metapath.sampler.base import in_parts
 from pyg_metapath.train.checkpoint import Checkpoint
 from pyg_metapath.train.importance import Evidence, judges
@@ -56,10 +55,7 @@ def _evidence(trainer: Trainer) -> Evidence:
     model, feed, problem = trainer.model, trainer.feed, trainer.problem
     roots, seeds = judges(problem.split.val), problem.seeds
     root, *terms = feed.evaluate(model, roots, seeds, model.decompose).unbind(1)
-    if isinstance(model, HAHE):
-        shares = feed.evaluate(model, roots, seeds, model.path_attention).mean(dim=0)
-    else:
-        shares = model.conv.selection.weight
+    shares = feed.evaluate(model, roots, seeds, model.path_attention).mean(dim=0)
 
     def present(part: torch.Tensor) -> torch.Tensor:
         found = feed.sampler.sample(part, seeds[0], padded=False).values()

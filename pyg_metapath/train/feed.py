@@ -1,5 +1,6 @@
 """Feeds a model with the instances and features of chosen roots."""
 
+import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import TypeVar
@@ -40,20 +41,29 @@ class Feed:
         data: The graph.
         sampler: A sampler for it.
         device: Where the batches go.
-        features: Whether the model reads node features.
+        types: Those whose features the model reads.
 
     Attributes:
         ranks: The processes that divide the roots of :meth:`evaluate`.
     """
 
     def __init__(
-        self, data: HeteroData, sampler: Sampler, device: torch.device, features: bool
+        self,
+        data: HeteroData,
+        sampler: Sampler,
+        device: torch.device,
+        types: Sequence[str],
     ) -> None:
         self.sampler = sampler
         self.device = device
         self.ranks, self._pass_size = Ranks(), _ROOTS_PER_PASS
-        x_dict = read_features(data, sampler.num_nodes if features else ())
+        x_dict = read_features(data, types)
         self._features = {node_type: Rows(x) for node_type, x in x_dict.items()}
+
+    def with_sampler(self, sampler: Sampler) -> "Feed":
+        feed = copy.copy(self)
+        feed.sampler = sampler
+        return feed
 
     def divide_among(self, ranks: Ranks, batch_size: int) -> None:
         """Large passes are faster, but each rank would add their memory. So several

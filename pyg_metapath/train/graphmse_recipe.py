@@ -113,8 +113,10 @@ class GraphMSERecipe(Recipe):
         hops_within(partial(hops_from, data), target, hops)  # Raises if there are none.
         return enumerate_metapaths(data, target, hops)
 
-    def sampler(self, data: HeteroData, paths: Sequence[MetaPath]) -> MetaPathSampler:
-        options = {name: getattr(self, name) for name in _SAMPLER_SETTINGS}
+    def sampler(
+        self, data: HeteroData, paths: Sequence[MetaPath], **options: Any
+    ) -> MetaPathSampler:
+        options |= {name: getattr(self, name) for name in _SAMPLER_SETTINGS}
         bounds = 10 if self.num_neighbors is None else self.num_neighbors
         return MetaPathSampler(data, paths, bounds, max_bytes=self.max_bytes, **options)
 

@@ -47,9 +47,8 @@ class HAHERecipe(Recipe):
     dropout: float = 0.5
     scale_features: bool = True
 
-    @property
-    def reads_features(self) -> bool:
-        return self.node_features
+    def feature_types(self, node_types: Sequence[str]) -> Sequence[str]:
+        return node_types[:1] if self.node_features else []
 
     def candidates(
         self, data: HeteroData, target: str, max_hops: int | None

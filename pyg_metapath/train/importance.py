@@ -46,7 +46,7 @@ def judges(nodes: Tensor) -> Tensor:
 
 def rank_paths(evidence: Evidence, task: Task, y: Tensor, rank_by: str) -> Ranking:
     """Removing one path at a time would find nothing in two that say the same. So the
-    paths are added, the best next, and each is credited with the fall that it brings."""
+    paths are added, the best next, and each is credited with its own fall in loss."""
     gains, alone = _add_in_turn(evidence, task, y)
     least = (_SURPRISE + math.log(max(len(gains), 1))) / len(y)
     scores: dict[MetaPath, PathScore] = {}
@@ -69,9 +69,13 @@ def rank_paths(evidence: Evidence, task: Task, y: Tensor, rank_by: str) -> Ranki
     return Ranking(
         sorted(
             scores.values(),
-            key=lambda e: (-e.importance, e.coverage == 0, len(e.metapath)),
+            key=_order,
         )
     )
+
+
+def _order(entry: PathScore) -> tuple[float, ...]:
+    return -entry.importance, entry.coverage == 0, len(entry.metapath), -entry.attention
 
 
 def _add_in_turn(

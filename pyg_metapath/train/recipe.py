@@ -12,7 +12,7 @@ from torch_geometric.data import HeteroData
 from pyg_metapath.checks import check_choice, check_int
 from pyg_metapath.index.contents import Contents
 from pyg_metapath.instances import DEFAULT_MAX_BYTES
-from pyg_metapath.metapath import MetaPath
+from pyg_metapath.metapath import MetaPath, node_types_of
 from pyg_metapath.nn import HAHE, GraphMSE
 from pyg_metapath.sampler import Sampler
 from pyg_metapath.train.feed import Feed
@@ -80,7 +80,8 @@ class Recipe(ABC):
     def feed(
         self, data: HeteroData, paths: Sequence[MetaPath], device: torch.device
     ) -> Feed:
-        return Feed(data, self.sampler(data, paths), device, self.reads_features)
+        read = self.feature_types(node_types_of(paths))
+        return Feed(data, self.sampler(data, paths), device, read)
 
     def describe(self) -> dict[str, str]:
         """Returns the settings that bear on the result, alike in every process."""
@@ -98,9 +99,9 @@ class Recipe(ABC):
         """What the sampler reads of the graph beside its edges."""
         return Contents()
 
-    @property
-    def reads_features(self) -> bool:
-        return True
+    def feature_types(self, node_types: Sequence[str]) -> Sequence[str]:
+        """Of the types on the paths, the root's first, those whose features it reads."""
+        return node_types
 
     @abstractmethod
     def candidates(

@@ -15,20 +15,17 @@ from pyg_metapath.metapath import (
     distinct_paths,
 )
 from pyg_metapath.ranks import Ranks
+from pyg_metapath.result import FitResult
+from pyg_metapath.result.file import Stored
+from pyg_metapath.result.schema import Schema
 from pyg_metapath.sampler.prefix_tree import NumNeighbors
 from pyg_metapath.task import Task, read_labels
 from pyg_metapath.train.checkpoint import Checkpoint
-from pyg_metapath.train.choice import best_model
-from pyg_metapath.train.graphmse_recipe import GraphMSERecipe
-from pyg_metapath.train.hahe_recipe import HAHERecipe
+from pyg_metapath.train.choice import RECIPES, best_model
 from pyg_metapath.train.job import check_agreement, describe_job
 from pyg_metapath.train.problem import Problem
-from pyg_metapath.train.recipe import Recipe
-from pyg_metapath.train.result import FitResult
 from pyg_metapath.train.runtime import choose_device, join_ranks, seeded
 from pyg_metapath.train.splits import make_split
-
-_RECIPES: dict[str, type[Recipe]] = {"graphmse": GraphMSERecipe, "hahe": HAHERecipe}
 
 
 def fit(
@@ -69,18 +66,18 @@ def fit(
         preset: :obj:`"paper"` selects the published method.
         device: Where to train. :obj:`"auto"` takes a CUDA device if there is one.
         progress: Whether to show a progress bar.
-        checkpoint: A file that keeps the state of gradient descent. If it exists, the run
-            goes on from there, to the result that it would have had.
+        checkpoint: A file that keeps the state of gradient descent. If it exists, the
+            run goes on from there, to the result that it would have had.
         checkpoint_seconds: It is written after an epoch once this time has passed.
         distributed: Whether to train with the other ranks, if :obj:`torchrun` or a
             process group provides any. Each must then call this with the same job.
         **settings: Changes to the preset, such as :obj:`hidden_channels`,
             :obj:`epochs` or :obj:`top_k`. docs/fit.md lists them all.
     """
-    check_choice("model", model, _RECIPES)
+    check_choice("model", model, RECIPES)
     if num_neighbors is not None:
         settings["num_neighbors"] = num_neighbors
-    recipe = _RECIPES[model].make(preset, settings)
+    recipe = RECIPES[model].make(preset, settings)
     device = choose_device(device)
     ranks = join_ranks(device) if distributed else Ranks()
     y, labelled = read_labels(data, target)
@@ -116,7 +113,8 @@ def fit(
         if len(nodes) > 0
     }
     fitted.feed.divide_among(Ranks(), recipe.batch_size)  # Any rank may now predict.
-    return FitResult(fitted, data, split, scores, task, seeds)
+    schema = Schema.of(fitted, data)
+    return FitResult(Stored(fitted, schema, split, scores, task, seeds), data)
 
 
 def _given_paths(

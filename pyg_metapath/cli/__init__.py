@@ -1,0 +1,3 @@
+from pyg_metapath.cli.arguments import main
+
+__all__ = ["main"]

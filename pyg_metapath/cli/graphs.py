@@ -1,0 +1,83 @@
+"""Opens the graph that a command names."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch_geometric.data import Data, Dataset, HeteroData, storage
+from torch_geometric.data.data import DataEdgeAttr, DataTensorAttr
+from torch_geometric.data.feature_store import TensorAttr
+from torch_geometric.data.graph_store import EdgeAttr, EdgeLayout
+
+from pyg_metapath import graph
+
+# What a saved graph is made of. None of it runs code that a file supplies.
+_SAFE: list[Any] = [
+    *(HeteroData, Data, TensorAttr, DataTensorAttr, EdgeAttr, DataEdgeAttr, EdgeLayout),
+    *(
+        storage.BaseStorage,
+        storage.NodeStorage,
+        storage.EdgeStorage,
+        storage.GlobalStorage,
+    ),
+    *(np.ndarray, np.dtype, np.empty(0).__reduce__()[0], np.int64(0).__reduce__()[0]),
+    *{type(np.dtype(code)) for code in "?bBhHiIlLqQefdUS"},
+]
+
+
+def open_graph(source: str, root: Path) -> HeteroData:
+    """`source` is a file, or a data set such as `DBLP` or `HGBDataset:ACM`."""
+    data = _read(Path(source)) if Path(source).exists() else _download(source, root)
+    graph.check_graph(data)
+    return data
+
+
+def labelled_type(data: HeteroData) -> str:
+    types = [t for t, store in data.node_items() if "y" in store]
+    if len(types) != 1:
+        raise ValueError(
+            f"{len(types)} node types have labels 'y'; choose one of "
+            f"{types or data.node_types} with --target"
+        )
+    return types[0]
+
+
+def _read(path: Path) -> Any:
+    with path.open("rb") as file, torch.serialization.safe_globals(_SAFE):
+        try:
+            saved = torch.load(file, "cpu", weights_only=True)
+        except Exception as error:  # A damaged file can raise nearly any kind.
+            if found := re.search(r"GLOBAL (\S+)", str(error)):
+                raise ValueError(
+                    f"'{path}' holds a {found[1]}, which only running code could "
+                    f"open; save a HeteroData of tensors"
+                ) from None
+            raise ValueError(
+                f"'{path}' is damaged, or was not written by torch.save(data, path)"
+            ) from error
+    if isinstance(saved, tuple) and len(saved) > 1 and saved[1] is None:
+        saved = saved[0]  # The `processed/data.pt` of a PyG data set.
+    if isinstance(saved, Mapping) and all(
+        isinstance(v, Mapping) for v in saved.values()
+    ):
+        return HeteroData.from_dict(saved)
+    return saved
+
+
+def _download(source: str, root: Path) -> Any:
+    from torch_geometric import datasets
+
+    name, _, variant = source.partition(":")
+    kind = getattr(datasets, name, None)
+    if not (isinstance(kind, type) and issubclass(kind, Dataset)):
+        raise ValueError(f"'{source}' is neither a file nor a PyG data set")
+    try:
+        dataset = kind(root=str(root / name), **({"name": variant} if variant else {}))
+    except Exception as error:  # Each fails in its own way.
+        raise ValueError(f"PyG cannot provide '{source}': {error}") from error
+    if len(dataset) != 1:
+        raise ValueError(f"'{source}' holds {len(dataset):,} graphs, not one")
+    return dataset[0]

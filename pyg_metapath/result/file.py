@@ -1,0 +1,155 @@
+"""The saved form of a result. docs/results.md describes it."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.data import HeteroData
+
+from pyg_metapath.archive import Archive
+from pyg_metapath.files import FilePath
+from pyg_metapath.metapath import MetaPath
+from pyg_metapath.nn import SolvedGraphMSE
+from pyg_metapath.nn.solved import Reading, Weights
+from pyg_metapath.nn.views import FeatureViews
+from pyg_metapath.ranking import PathScore, Ranking
+from pyg_metapath.result.schema import Schema
+from pyg_metapath.task import Task
+from pyg_metapath.train.choice import RECIPES
+from pyg_metapath.train.problem import Fitted, Model
+from pyg_metapath.train.recipe import Network, Recipe
+from pyg_metapath.train.runtime import seeded
+from pyg_metapath.train.splits import Split
+
+_ARCHIVE = Archive("model", 1)
+
+
+class Stored(NamedTuple):
+    """All of a result but its graph."""
+
+    fitted: Fitted
+    schema: Schema
+    split: Split
+    scores: dict[str, dict[str, float]]
+    task: Task
+    seeds: Sequence[int]
+
+
+def write(path: FilePath, stored: Stored) -> None:
+    fitted, model = stored.fitted, stored.fitted.model
+    is_solved = isinstance(model, SolvedGraphMSE)
+    header = {
+        "model": next(k for k, v in RECIPES.items() if isinstance(fitted.recipe, v)),
+        "settings": _encode_settings(fitted.recipe),
+        "built_for": fitted.built_for,
+        "metapaths": model.metapaths,
+        "readings": [w.reading for w in model.weights] if is_solved else None,  # type: ignore[union-attr]
+        "schema": stored.schema._asdict(),
+        "multi_label": stored.task.multi_label,
+        "num_classes": stored.task.num_classes,
+        "seeds": stored.seeds,
+        "ranking": [entry._asdict() for entry in fitted.ranking],
+        "history": fitted.history,
+        "scores": stored.scores,
+    }
+    tensors = {f"model/{name}": value for name, value in model.state_dict().items()}
+    tensors |= {f"split/{name}": ids for name, ids in stored.split._asdict().items()}
+    arrays = {name: np.asarray(t.cpu(), order="C") for name, t in tensors.items()}
+    _ARCHIVE.write(path, json.loads(json.dumps(header, default=_plain)), arrays)
+
+
+def read(path: FilePath, data: HeteroData, device: torch.device) -> Stored:
+    header, arrays, _ = _ARCHIVE.read(Path(path))
+    hops, widths, sizes = (header["schema"][name] for name in Schema._fields)
+    schema = Schema([*map(tuple, hops)], widths, sizes)
+    schema.check(data)
+
+    # Copies, so that the result does not depend on the file.
+    tensors = {name: torch.tensor(array) for name, array in arrays.items()}
+    state = {
+        k.removeprefix("model/"): v
+        for k, v in tensors.items()
+        if k.startswith("model/")
+    }
+    recipe = _decode_settings(RECIPES[header["model"]], header["settings"])
+    built_for, paths = ([*map(MetaPath, header[k])] for k in ("built_for", "metapaths"))
+    model: Model
+    if header["readings"] is None:
+        with seeded(0, torch.device("cpu")):  # Leaves the caller's generator alone.
+            model = recipe.model(data, built_for, header["num_classes"]).prune(paths)
+        _resize_tables(model, state)
+    else:
+        model = _build_solved(header, paths, state)
+    model.to(
+        state["bias" if header["readings"] is not None else "classifier.bias"].dtype
+    )
+    model.load_state_dict(state)
+
+    ranking = Ranking(
+        PathScore(**entry | {"metapath": MetaPath(entry["metapath"])})
+        for entry in header["ranking"]
+    )
+    feed = recipe.feed(data, paths, device)
+    return Stored(
+        Fitted(
+            model.to(device).eval(), recipe, feed, built_for, ranking, header["history"]
+        ),
+        schema,
+        Split(*(tensors[f"split/{name}"] for name in Split._fields)),
+        header["scores"],
+        Task(header["multi_label"], header["num_classes"]),
+        header["seeds"],
+    )
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, MetaPath):
+        return value.edge_types
+    if isinstance(value, Tensor | np.ndarray | np.generic):
+        return value.tolist()
+    raise TypeError(
+        f"The setting {value!r} cannot be saved without code; give it by name, as in "
+        f"act='relu'"
+    )
+
+
+def _encode_settings(recipe: Recipe) -> dict[str, Any]:
+    settings = dict(vars(recipe.for_other_graph()))
+    if isinstance(bounds := recipe.num_neighbors, Mapping):
+        settings["num_neighbors"] = {"items": [*bounds.items()]}
+    return settings
+
+
+def _decode_settings(kind: type[Recipe], settings: dict[str, Any]) -> Recipe:
+    if isinstance(bounds := settings["num_neighbors"], dict):
+        settings["num_neighbors"] = {
+            tuple(key) if isinstance(key[0], str) else MetaPath(key): bound
+            for key, bound in bounds["items"]
+        }
+    return kind(**settings)
+
+
+def _resize_tables(model: Network, state: Mapping[str, Tensor]) -> None:
+    """The graph may have grown, and with it the tables that were just built."""
+    for name, parameter in model.named_parameters():
+        parameter.data = parameter.data[: len(state[name])].clone()
+
+
+def _build_solved(
+    header: dict[str, Any], paths: Sequence[MetaPath], state: Mapping[str, Tensor]
+) -> SolvedGraphMSE:
+    scaled = header["settings"]["scale_features"]
+    widths = header["schema"]["widths"]
+    views = [FeatureViews(t, width, scaled) for t, width in widths.items() if width]
+    weights = [
+        Weights(
+            Reading(path and MetaPath(path), position, view),
+            *(state[f"weights.{i}.{name}"] for name in ("weight", "ids")),
+        )
+        for i, (path, position, view) in enumerate(header["readings"])
+    ]
+    return SolvedGraphMSE(paths, header["num_classes"], views, weights)
