@@ -46,7 +46,7 @@ class Input(Module):
 
 
 class Network(Module):
-    """Layers of HGT or SAGE over the graph's relations."""
+    """Layers of HAN, HGT or SAGE over the graph's relations."""
 
     def __init__(
         self,
@@ -74,7 +74,7 @@ class Network(Module):
     def forward(self, roots: Tensor, exact: bool = False) -> Tensor:
         h = {t: source(self.dropout) for t, source in self.inputs.items()}
         for conv, edges in zip(self.convs, self.edges, strict=True):
-            h = {t: F.elu(x) for t, x in conv(h, edges).items()}
+            h = {t: F.elu(x) for t, x in conv(h, edges).items() if x is not None}
             h = {t: F.dropout(x, self.dropout, self.training) for t, x in h.items()}
         return self.classifier(h[self.target][roots])
 
@@ -118,7 +118,8 @@ def _layer(model: str, edge_types: Sequence[EdgeType]) -> Module:
         with warnings.catch_warnings(action="ignore"):  # That it skips some types.
             return HeteroConv({k: SAGEConv(_CHANNELS, _CHANNELS) for k in edge_types})
     node_types = list(dict.fromkeys(t for k in edge_types for t in k[::2]))
-    return HGTConv(_CHANNELS, _CHANNELS, (node_types, edge_types), heads=2)
+    conv, heads = (HANConv, 8) if model == "han" else (HGTConv, 2)
+    return conv(_CHANNELS, _CHANNELS, metadata=(node_types, edge_types), heads=heads)
 
 
 def classify(
@@ -130,11 +131,14 @@ def classify(
     embed: bool = False,
     lr: float = 0.005,
     weight_decay: float = 1e-3,
+    metapaths: bool = True,
+    by_accuracy: bool = False,
 ) -> Tensor:
-    """Returns every node's class, from the epoch with the least validation loss."""
+    """Returns every node's class, from the epoch with the least validation loss, or
+    the best balanced accuracy. Without `metapaths`, HAN runs on the graph's own relations."""
     torch.manual_seed(0)
     net: Module
-    if model == "han":
+    if model == "han" and metapaths:
         net = HAN(data, target, layers, dropout, embed)
     else:
         net = Network(data, target, model, layers, dropout, embed)
@@ -150,7 +154,10 @@ def classify(
         F.cross_entropy(net.train()(train), y[train], weight).backward()
         optimizer.step()
         with torch.no_grad():
-            loss = float(F.cross_entropy(net.eval()(val), y[val], weight))
+            logits = net.eval()(val)
+        loss = float(F.cross_entropy(logits, y[val], weight))
+        if by_accuracy:
+            loss = float((logits.argmax(dim=1) != y[val]).float() @ weight[y[val]])
         if loss < least:
             least, best_epoch, best = loss, epoch, copy.deepcopy(net.state_dict())
         elif epoch - best_epoch >= _PATIENCE:

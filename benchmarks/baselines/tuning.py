@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 _TUNING_SPLITS = 2
 _SHARED = {"embed": [True], "weight_decay": [1e-2, 1e-4], "dropout": [0.2, 0.7]}
+_LAST = {"by_accuracy": [True]}
 # The values that are tried beside each default, one setting after another.
 ALTERNATIVES: dict[str, dict[str, list[Any]]] = {
     "averaging": {
@@ -21,9 +22,9 @@ ALTERNATIVES: dict[str, dict[str, list[Any]]] = {
         "ids": [False],
         "hops": [1, 3],
     },
-    "sage": {**_SHARED, "layers": [3], "lr": [0.02]},
-    "han": {**_SHARED, "lr": [0.02]},
-    "hgt": {**_SHARED, "layers": [3], "lr": [0.001]},
+    "sage": {**_SHARED, "layers": [3], "lr": [0.02], **_LAST},
+    "han": {"metapaths": [False], **_SHARED, "lr": [0.02], **_LAST},
+    "hgt": {**_SHARED, "layers": [3], "lr": [0.001], **_LAST},
 }
 
 

@@ -61,7 +61,7 @@ def paths(args: Namespace) -> None:
     total = sum(estimate.packed_bytes for estimate in estimates.values()) / 2**20
     print(align(rows, num_text_columns=1))
     print(
-        f"{len(found):,} paths; one sample of {num_roots:,} nodes takes {total:,.1f} MiB"
+        f"{len(found):,} paths; a sample of {num_roots:,} nodes takes {total:,.1f} MiB"
     )
 
 

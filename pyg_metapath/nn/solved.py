@@ -1,7 +1,7 @@
 """GraphMSE in the form that `fit` solves for."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Literal, NamedTuple
 
 import torch
@@ -13,6 +13,7 @@ from pyg_metapath.instances import Instances
 from pyg_metapath.metapath import MetaPath, common_root_type
 from pyg_metapath.nn.lookup import features_of, instances_of
 from pyg_metapath.nn.module_list import ListOf
+from pyg_metapath.nn.shares import Mean, instance_shares
 from pyg_metapath.nn.views import FeatureViews
 from pyg_metapath.path_dict import PathDict
 
@@ -29,11 +30,14 @@ class Reading(NamedTuple):
         view: The node's :obj:`"features"`, a :obj:`"hidden"` layer of them, its
             identity (:obj:`"ids"`) or its training label (:obj:`"labels"`); or the
             root's :obj:`"count"` of instances, or their mere :obj:`"presence"`.
+        mean: Whether all :obj:`"instances"` weigh alike, or all :obj:`"branches"` at
+            each node on the way.
     """
 
     metapath: MetaPath | None
     position: int
     view: View
+    mean: Mean = "instances"
 
     @property
     def is_of_all_roots(self) -> bool:
@@ -63,11 +67,12 @@ class SolvedGraphMSE(Module):
     over positions and are multiplied out with its classifier.
 
     .. math::
-        \mathrm{logits}(v) = b + f(v) + \sum_P \frac{1}{|S_P(v)|}
-        \sum_{p \in S_P(v)} \Big( b_P + \sum_i f_{P,i}(p_i) \Big)
+        \mathrm{logits}(v) = b + f(v) + \sum_P \Big( b_P + \sum_i
+        \mathop{\mathrm{mean}}_{p \in S_P(v)} f_{P,i}(p_i) \Big)
 
-    Each :math:`f` is linear in some :class:`Reading`. A root's own label is left out
-    wherever an instance returns to it. :func:`fit` builds this model.
+    Each :math:`f` is linear in some :class:`Reading`, and a path without instances adds
+    nothing. A root's own label is left out wherever an instance returns to it.
+    :func:`fit` builds this model.
 
     Attributes:
         bias: :math:`b`, of shape :obj:`[num_classes]`.
@@ -101,7 +106,7 @@ class SolvedGraphMSE(Module):
     def transductive_types(self) -> list[str]:
         r"""The types for whose single nodes it has weights."""
         tables = [w.reading for w in self.weights if len(w.ids) > 0]
-        return sorted({path.node_types[i] for path, i, _ in tables if path})
+        return sorted({path.node_types[i] for path, i, *_ in tables if path})
 
     def forward(
         self, x_dict: Mapping[str, Tensor], instances: Mapping[MetaPath, Instances]
@@ -163,7 +168,7 @@ class SolvedGraphMSE(Module):
             return view(features_of(given, node_type, size, view.channels), hidden)
 
         def table(weights: Weights, found: Instances) -> Tensor:
-            _, position, view = weights.reading
+            _, position, view, _ = weights.reading
             size = found.column_size(position)
             if view in ("ids", "labels"):
                 nodes = torch.arange(size, device=found.ptr.device)
@@ -183,19 +188,19 @@ class SolvedGraphMSE(Module):
         for path, bias in zip(self.metapaths, self.path_bias, strict=True):
             found = instances_of(instances, path)
             count = found.count.to(bias.dtype)
-            part = count.reciprocal()[found.batch]
+            shares = cache(partial(instance_shares, found))
             own = bias.expand(found.num_roots, -1)  # Alike for a root's instances.
             bags = []
             for weights in self._weights_of(path):
-                _, position, view = weights.reading
+                _, position, view, mean = weights.reading
                 if view in ("count", "presence"):
                     value = count.log1p() if view == "count" else count.sign()
                     own = own + value.unsqueeze(1) * weights.weight
                     continue
-                nodes, share = found.packed[:, position], part
+                nodes, share = found.packed[:, position], shares(mean)
                 if view == "labels":
                     root = found.graph_ids(found.packed[:, 0])
-                    share = part * (found.graph_ids(nodes, position) != root)
+                    share = share * (found.graph_ids(nodes, position) != root)
                 bags.append((table(weights, found), nodes, share))
             yield sum(
                 F.embedding_bag(
@@ -203,10 +208,13 @@ class SolvedGraphMSE(Module):
                     rows.to(bias.dtype).contiguous(),
                     groups(found),
                     mode="sum",
-                    per_sample_weights=share,
+                    per_sample_weights=share.to(bias.dtype),
                     include_last_offset=True,
                 )
-                for rows, nodes, share in [(own, found.batch, part), *bags]
+                for rows, nodes, share in [
+                    (own, found.batch, shares("instances")),
+                    *bags,
+                ]
             )  # type: ignore[misc]
 
     def extra_repr(self) -> str:

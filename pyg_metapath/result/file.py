@@ -147,9 +147,9 @@ def _build_solved(
     views = [FeatureViews(t, width, scaled) for t, width in widths.items() if width]
     weights = [
         Weights(
-            Reading(path and MetaPath(path), position, view),
+            Reading(path and MetaPath(path), *rest),
             *(state[f"weights.{i}.{name}"] for name in ("weight", "ids")),
         )
-        for i, (path, position, view) in enumerate(header["readings"])
+        for i, (path, *rest) in enumerate(header["readings"])
     ]
     return SolvedGraphMSE(paths, header["num_classes"], views, weights)

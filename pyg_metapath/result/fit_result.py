@@ -91,7 +91,8 @@ class FitResult:
         self, nodes: NodeIds | None = None, *, data: HeteroData | None = None
     ) -> Tensor:
         r"""Returns what each node's own features, and then each of
-        :obj:`model.metapaths`, add to its logits: :obj:`[nodes, 1 + paths, classes]`."""
+        :obj:`model.metapaths`, add to its logits, of shape
+        :obj:`[num_nodes, 1 + num_paths, num_classes]`."""
         return self._evaluate("decompose", nodes, data)
 
     def neighbor_attention(

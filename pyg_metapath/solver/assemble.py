@@ -31,7 +31,6 @@ def assemble(stack: Stack, probe: Probe, paths: Sequence[MetaPath]) -> SolvedGra
     merged: dict[Reading, Weights] = {}
     num_classes = probe.task.num_classes
     path_bias, bias = torch.zeros(len(paths), num_classes), stack.bias.clone()
-    logits = torch.zeros(len(paths), len(probe.y), num_classes)
     for expert, weight in zip(stack.experts, stack.weight, strict=True):
         reading, own = expert.reading, expert.weights
         assert own is not None
@@ -40,15 +39,14 @@ def assemble(stack: Stack, probe: Probe, paths: Sequence[MetaPath]) -> SolvedGra
             merged[reading].weight.add_(own.weight)
         if reading.is_of_all_roots:
             bias -= weight * expert.offset
-        if reading.metapath is not None:
-            place = paths.index(reading.metapath)
-            logits[place] += weight * expert.left_out
-            path_bias[place] -= weight * expert.offset * (not reading.is_of_all_roots)
+        else:
+            path_bias[paths.index(reading.metapath)] -= weight * expert.offset
 
     views = [view for t in node_types_of(paths) if (view := probe.reader.views.get(t))]
     model = SolvedGraphMSE(paths, num_classes, views, [*merged.values()])
     model.bias.copy_(bias)
     model.path_bias.copy_(path_bias)
-    if (size := logits.flatten(1).norm(dim=1)).sum() > 0:
+    sizes = stack.sizes()
+    if (size := torch.tensor([sizes.get(path, 0.0) for path in paths])).sum() > 0:
         model.share.copy_(size / size.sum())
     return model.to(model.bias.dtype).eval()

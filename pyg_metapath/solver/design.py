@@ -5,6 +5,8 @@ import torch
 from scipy.sparse import csc_array, csr_array
 from torch import Tensor
 
+Sparse = csr_array | csc_array
+
 # A column with entries in more than this share of the rows multiplies faster dense.
 _DENSE_SHARE = 1 / 40
 _COLUMNS_PER_PASS = 4096
@@ -19,29 +21,33 @@ class Design:
         weight: The weight of each training root.
 
     Attributes:
-        variance: The mean squared length of a training row; zero if all are alike.
+        row_squares: The squared length of each training row.
+        variance: Their mean, or zero if that may be all rounding error.
     """
 
     def __init__(
-        self, matrix: Tensor | csr_array, present: Tensor, weight: Tensor
+        self, matrix: Tensor | Sparse, present: Tensor, weight: Tensor
     ) -> None:
         self.size, self.width = len(weight), matrix.shape[1]
         if not isinstance(matrix, Tensor) and 2 * self.width <= self.size:
             matrix = torch.from_numpy(matrix.toarray())
-        self._present = present.unsqueeze(1)
-        train = matrix[: self.size]
-        total = (weight @ present[: self.size]).clamp(min=1e-30)
-        self.mean = _times(train.T, weight.unsqueeze(1)).T / total
-        self._pending = self.mean  # What is still to be subtracted.
-        before = float((train * train).sum()) / self.size
+        self._matrix, self._present = matrix, present.unsqueeze(1)
+        self._train = matrix[: self.size] if self.size < len(present) else matrix
+        present = self._present[: self.size]
+        total = (weight @ present).clamp(min=1e-30)
+        self.mean = _times(self._train.T, weight.unsqueeze(1)).T / total
+        before = _row_squares(self._train)
         if isinstance(matrix, Tensor):
-            matrix = matrix - self._present * self.mean
-            self._pending = torch.zeros_like(self.mean)
-        self._matrix, self._train = matrix, matrix[: self.size]
-        variance = float(self.row_squares().mean())
-        # Less than this may be all rounding error.
-        least = before * (1e-10 if isinstance(matrix, Tensor) else 1e-3)
-        self.variance = variance if variance > least else 0.0
+            self._matrix = matrix - self._present * self.mean
+            self._train, self._pending = self._matrix[: self.size], 0 * self.mean
+            self.row_squares, error = _row_squares(self._train), 1e-10
+        else:
+            self._pending = self.mean  # What is still to be subtracted.
+            half = present * self.mean.square().sum() / 2
+            self._overlap = _times(self._train, self.mean.T) - half
+            self.row_squares, error = before - 2 * present * self._overlap, 1e-3
+        variance = float(self.row_squares.mean())
+        self.variance = variance if variance > error * float(before.mean()) else 0.0
 
     @property
     def dense(self) -> Tensor | None:
@@ -58,26 +64,25 @@ class Design:
         totals = self._present[: self.size].T @ rows
         return _times(self._train.T, rows) - self._pending.T * totals
 
-    def row_squares(self) -> Tensor:
-        own = torch.as_tensor((self._train * self._train).sum(1))
-        return own - 2 * (self._present[: self.size] * self._overlap()).view(-1)
-
     def gram(self) -> Tensor:
         """Returns the products of all pairs of training rows."""
         if isinstance(self._train, Tensor):
             return self._train @ self._train.T
-        present, overlap = self._present[: self.size], self._overlap()
-        gram = _sparse_gram(self._train.tocsc())
-        return gram.addmm_(present, overlap.T, alpha=-1).addmm_(
-            overlap, present.T, alpha=-1
-        )
-
-    def _overlap(self) -> Tensor:
-        half = self._present[: self.size] * self._pending.square().sum() / 2
-        return _times(self._train, self._pending.T) - half
+        gram, present = _sparse_gram(self._train.tocsc()), self._present[: self.size]
+        gram.addmm_(present, self._overlap.T, alpha=-1)
+        return gram.addmm_(self._overlap, present.T, alpha=-1)
 
 
-def _times(matrix: Tensor | csr_array, other: Tensor) -> Tensor:
+def _row_squares(matrix: Tensor | Sparse) -> Tensor:
+    if isinstance(matrix, Tensor):
+        return matrix.square().sum(dim=1, keepdim=True)
+    squares = type(matrix)(
+        (matrix.data**2, matrix.indices, matrix.indptr), matrix.shape
+    )
+    return _times(squares, torch.ones(matrix.shape[1], 1, dtype=torch.float32))
+
+
+def _times(matrix: Tensor | Sparse, other: Tensor) -> Tensor:
     if isinstance(matrix, Tensor):
         return matrix @ other
     return torch.from_numpy(matrix @ other.numpy())

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -11,22 +11,30 @@ from torch import Tensor
 
 from pyg_metapath.instances import Instances
 from pyg_metapath.metapath import MetaPath
+from pyg_metapath.nn.shares import Mean, instance_shares
 from pyg_metapath.sampler import MetaPathSampler
 from pyg_metapath.sampler.base import in_parts
 
 _ROOTS_PER_PASS = 512
+_ALIKE = 0.02  # The mean distance between two rows of shares that is no difference.
 
 
 class Reach(NamedTuple):
     """Where each root's instances are at one position.
 
     Attributes:
-        matrix: The share of a root's instances that hold each of `nodes`.
+        matrices: For each kind of mean, the share that a root gives each of `nodes`.
         nodes: The ascending ids of the nodes that any instance holds.
     """
 
-    matrix: csc_array
+    matrices: dict[Mean, csc_array]
     nodes: Tensor
+
+    @property
+    def distinct_means(self) -> list[Mean]:
+        first, *others = self.matrices.values()
+        distance = sum(np.abs(other.data - first.data).sum() for other in others)
+        return [*self.matrices][: None if distance > _ALIKE * first.shape[0] else 1]
 
 
 class Pool(NamedTuple):
@@ -56,8 +64,9 @@ def pool(
         for instances in in_parts(sample, roots, _ROOTS_PER_PASS):
             for path, found in instances.items():
                 counts[path].append(found.count)
+                shares = _both_shares(found)
                 for position in positions[path]:
-                    block = _shares(found, position)
+                    block = _by_node(shares, found, position)
                     blocks.setdefault((path, position), []).append(block)
     for path in positions:
         count = torch.cat(counts[path]).view(len(seeds), -1).float()
@@ -68,12 +77,16 @@ def pool(
         yield path, Pool(reach, count.sign().mean(dim=0), count.log1p().mean(dim=0))
 
 
-def _shares(found: Instances, position: int) -> csr_array:
-    count = found.count.numpy()
-    share = (1 / count.clip(min=1)).astype(np.float32).repeat(count)
+def _both_shares(found: Instances) -> Tensor:
+    """As the parts of a complex number, the two kinds are sorted and summed at once."""
+    kinds = instance_shares(found, "instances"), instance_shares(found, "branches")
+    return torch.complex(*kinds)
+
+
+def _by_node(shares: Tensor, found: Instances, position: int) -> csr_array:
     nodes = found.packed.numpy()[:, position].astype(np.int32)
     shape = found.num_roots, found.num_nodes[position]
-    return csr_array((share, nodes, found.ptr.int().numpy()), shape=shape)
+    return csr_array((shares.numpy(), nodes, found.ptr.int().numpy()), shape=shape)
 
 
 def _merge(blocks: list[csr_array], num_samples: int) -> Reach:
@@ -89,7 +102,12 @@ def _merge(blocks: list[csr_array], num_samples: int) -> Reach:
     matrix.sum_duplicates()  # Transposing has sorted the entries, in linear time.
     nodes = np.flatnonzero(np.diff(matrix.indptr))
     ptr = np.append(matrix.indptr[nodes], matrix.indptr[-1])
-    matrix = csc_array(
-        (matrix.data, matrix.indices, ptr), shape=(num_roots, len(nodes))
-    )
-    return Reach(matrix, torch.from_numpy(nodes))
+    shares: dict[Mean, Any] = {
+        "instances": matrix.data.real.copy(),
+        "branches": matrix.data.imag.copy(),
+    }
+    matrices = {
+        mean: csc_array((share, matrix.indices, ptr), shape=(num_roots, len(nodes)))
+        for mean, share in shares.items()
+    }
+    return Reach(matrices, torch.from_numpy(nodes))

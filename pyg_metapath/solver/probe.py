@@ -1,16 +1,19 @@
 """Measures what paths tell about the labels of some training nodes."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from scipy.sparse import csc_array
 from torch import Tensor
 
 from pyg_metapath.metapath import MetaPath
 from pyg_metapath.nn.solved import Reading, Weights
 from pyg_metapath.sampler import MetaPathSampler
+from pyg_metapath.solver.design import Design
 from pyg_metapath.solver.pooling import Pool, Reach, pool
 from pyg_metapath.solver.reader import Inputs, Reader
 from pyg_metapath.solver.ridge import resemblance, ridge
@@ -18,7 +21,7 @@ from pyg_metapath.task import Task
 
 PENALTIES = (1.0, 10.0)  # Chosen on validation scores.
 _MAX_ENTRIES = 2**24  # Paths are pooled in groups of about this many instances.
-_INSTANCES_PER_ROOT = 256
+_FEW_ROOTS, _NARROW = 300, 128
 
 Positions = Mapping[MetaPath, Sequence[int]]
 Choice = Mapping[Reading, Sequence[float]]  # The penalties to try for each.
@@ -43,10 +46,17 @@ class Expert(NamedTuple):
 
 
 class Promise(NamedTuple):
-    """How clearly a path bears on the labels, and on what is still unexplained."""
+    """What screening finds of a path. Each score is about 1 or less by chance.
+
+    Attributes:
+        labels: How clearly it bears on the labels.
+        errors: How clearly on what is still unexplained.
+        fit: How much of the labels its features explain, if they are few.
+    """
 
     labels: float
     errors: float
+    fit: float
 
 
 @dataclass
@@ -54,11 +64,13 @@ class Probe:
     """Fits experts to the labels `y` of `train`. It is never told those of `held`.
 
     Attributes:
+        width: About how many instances `sampler` gives a root.
         coverage: For each path sampled so far, the share of roots with instances.
     """
 
     reader: Reader
     sampler: Callable[[Sequence[MetaPath]], MetaPathSampler]
+    width: int
     seeds: Sequence[int]
     task: Task
     train: Tensor
@@ -73,14 +85,16 @@ class Probe:
         if self.task.multi_label:  # Rare labels would otherwise count for little.
             self.targets /= 2 * self.targets.std(dim=0, correction=0).clamp(min=0.05)
         elif self.task.weight is not None:
-            self.weight = self.task.weight[self.y].float() ** BAL
+            self.weight = self.task.weight[self.y].float() ** 2  # Classes weigh alike.
             self.weight /= self.weight.mean()
 
     def root_experts(self, choice: Choice | None = None) -> list[Expert]:
         nodes, place = self.roots.sort()
         ones = torch.ones(len(nodes), dtype=torch.float32)
         matrix = csc_array((ones.numpy(), place.numpy(), range(len(nodes) + 1)))
-        return self._experts(None, Pool({0: Reach(matrix, nodes)}, ones, ones), choice)
+        return self._experts(
+            None, Pool({0: Reach({"instances": matrix}, nodes)}, ones, ones), choice
+        )
 
     def experts(
         self, positions: Positions, choice: Choice | None = None
@@ -92,39 +106,68 @@ class Probe:
     def screen(
         self, positions: Positions, errors: Tensor
     ) -> Iterator[tuple[MetaPath, Promise]]:
-        targets = [t - t.mean(dim=0) for t in (self.targets, errors[: len(self.y)])]
+        """The first rows of `errors` must be those of `train`."""
+        targets = [_centre(self.targets), _centre(errors[: len(self.y)])]
         for path, found in self._pools(positions):
-            inputs = self._inputs(path, found, lambda r: r.view != "hidden")
-            scores = [resemblance(each.design, targets) for each in inputs]
-            yield (
-                path,
-                Promise(*map(max, zip([0.0, 0.0], *scores, [0.0, 0.0], strict=True))),
-            )
+            readings = chain(*self.reader.readings(path, found))
+            cheap = [r for r in readings if r.view != "hidden"]
+            scores = [[0.0, 0.0, 0.0]]
+            for reading, design, _ in self._inputs(cheap, found):
+                fit = self._quick_fit(design) if reading.view == "features" else 0.0
+                scores.append([*resemblance(design, targets), fit])
+            yield path, Promise(*map(max, zip(*scores, strict=True)))
+
+    def _quick_fit(self, design: Design) -> float:
+        if design.dense is None or design.width > _NARROW:
+            return 0.0
+        ((_, left_out),) = ridge(design, self.targets, self.weight, PENALTIES[:1])
+        match = F.cosine_similarity(
+            left_out.flatten(), _centre(self.targets).flatten(), 0
+        )
+        return float(match) * design.size**0.5
 
     def _pools(self, positions: Positions) -> Iterator[tuple[MetaPath, Pool]]:
         paths = list(positions)
-        size = len(self.roots) * len(self.seeds) * _INSTANCES_PER_ROOT
-        step = max(
-            1, _MAX_ENTRIES // (size * max(map(len, positions.values()), default=1))
-        )
+        size = len(self.roots) * len(self.seeds) * self.width
+        size *= max(map(len, positions.values()), default=1)
+        step = max(1, _MAX_ENTRIES // size)
         for start in range(0, len(paths), step):
             group = {path: positions[path] for path in paths[start : start + step]}
-            for path, found in pool(
-                self.sampler([*group]), group, self.roots, self.seeds
-            ):
+            sampler = self.sampler([*group])
+            for path, found in pool(sampler, group, self.roots, self.seeds):
                 self.coverage[path] = float(found.present.mean())
                 yield path, found
 
-    def _inputs(
-        self, path: MetaPath | None, found: Pool, wanted: Callable[[Reading], bool]
-    ) -> Iterator[Inputs]:
-        return self.reader.inputs(path, found, self.roots, self.weight, wanted)
+    def _inputs(self, readings: Iterable[Reading], found: Pool) -> Iterator[Inputs]:
+        """Leaves out those that are alike for all roots."""
+        for reading in readings:
+            inputs = self.reader.inputs(reading, found, self.roots, self.weight)
+            if inputs.design.variance > 0:
+                yield inputs
+
+    def _worth_fitting(self, group: list[Reading], found: Pool) -> Iterator[Inputs]:
+        """Yields the better kind of mean, unless a quick test can spare the cubic cost
+        of a wide regression."""
+        scored = [
+            (resemblance(inputs.design, [_centre(self.targets)])[0], inputs)
+            for inputs in self._inputs(group, found)
+        ]
+        if scored:
+            score, best = max(scored, key=lambda pair: pair[0])
+            if score > 1 or best.design.dense is not None or len(self.y) <= _FEW_ROOTS:
+                yield best
 
     def _experts(
         self, path: MetaPath | None, found: Pool, choice: Choice | None
     ) -> list[Expert]:
+        groups = self.reader.readings(path, found)
+        if choice is None:
+            inputs = chain.from_iterable(self._worth_fitting(g, found) for g in groups)
+        else:
+            inputs = chain(
+                self._inputs((r for r in choice if r.metapath == path), found)
+            )
         experts = []
-        inputs = self._inputs(path, found, lambda r: choice is None or r in choice)
         for reading, design, weights in inputs:
             penalties = PENALTIES if choice is None else choice[reading]
             fits = ridge(design, self.targets, self.weight, penalties)
@@ -138,4 +181,5 @@ class Probe:
         return experts
 
 
-BAL = 1
+def _centre(rows: Tensor) -> Tensor:
+    return rows - rows.mean(dim=0)

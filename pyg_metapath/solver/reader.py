@@ -9,11 +9,11 @@ from scipy.sparse import csc_array, csr_array
 from torch import Tensor
 
 from pyg_metapath.metapath import MetaPath
-from pyg_metapath.nn.solved import Reading, Weights
+from pyg_metapath.nn.solved import Reading, View, Weights
 from pyg_metapath.nn.views import FeatureViews
 from pyg_metapath.rows import CsrRows, Rows
-from pyg_metapath.solver.design import Design
-from pyg_metapath.solver.pooling import Pool, Reach
+from pyg_metapath.solver.design import Design, Sparse
+from pyg_metapath.solver.pooling import Pool
 
 _VALUES_PER_PASS = 2**22
 _MAX_TABLE_VALUES = 2**26
@@ -60,95 +60,88 @@ class Reader:
     def features(self, node_type: str, nodes: Tensor, hidden: bool) -> Tensor | CsrRows:
         return self.views[node_type](self._rows[node_type].select(nodes).cpu(), hidden)
 
-    def inputs(
-        self,
-        path: MetaPath | None,
-        pool: Pool,
-        roots: Tensor,
-        weight: Tensor,
-        wanted: Callable[[Reading], bool],
-    ) -> Iterator[Inputs]:
-        """Yields each reading of `pool` that is `wanted` and that varies."""
-        for reading in filter(wanted, self._readings(path, pool)):
-            matrix, weights = self._read(reading, pool, roots)
-            present = pool.present.clamp(min=reading.is_of_all_roots * 1.0)
-            design = Design(matrix, present, weight)
-            if design.variance > 0:
-                yield Inputs(reading, design, weights)
-
-    def _readings(self, path: MetaPath | None, pool: Pool) -> Iterator[Reading]:
+    def readings(self, path: MetaPath | None, pool: Pool) -> Iterator[list[Reading]]:
+        """Yields groups of readings that differ only in their kind of mean."""
         for position, reach in pool.reach.items():
-            node_type = self._type_at(path, position)
             if len(reach.nodes) == 0:
                 return
-            if node_type in self.views:
-                yield Reading(path, position, "features")
-                if self.views[node_type].has_hidden:
-                    yield Reading(path, position, "hidden")
-            if path is not None and self._node_ids:
-                if len(reach.nodes) * self._labels.weight.size(1) <= _MAX_TABLE_VALUES:
-                    yield Reading(path, position, "ids")
-                if node_type == self.target:
-                    yield Reading(path, position, "labels")
+            means = reach.distinct_means
+            for view in self._views_of(path, position, len(reach.nodes)):
+                yield [Reading(path, position, view, mean) for mean in means]
         if path is not None:
-            yield Reading(path, len(path), "count")
-            yield Reading(path, len(path), "presence")
+            yield [Reading(path, len(path), "count")]
+            yield [Reading(path, len(path), "presence")]
+
+    def inputs(
+        self, reading: Reading, pool: Pool, roots: Tensor, weight: Tensor
+    ) -> Inputs:
+        matrix, weights = self._read(reading, pool, roots)
+        present = pool.present.clamp(min=float(reading.is_of_all_roots))
+        return Inputs(reading, Design(matrix, present, weight), weights)
+
+    def _views_of(
+        self, path: MetaPath | None, position: int, num_nodes: int
+    ) -> Iterator[View]:
+        node_type = self._type_at(path, position)
+        if node_type in self.views:
+            yield "features"
+            if self.views[node_type].has_hidden:
+                yield "hidden"
+        if path is not None and self._node_ids:
+            if num_nodes * self._labels.weight.size(1) <= _MAX_TABLE_VALUES:
+                yield "ids"
+            if node_type == self.target:
+                yield "labels"
 
     def _type_at(self, path: MetaPath | None, position: int) -> str:
         return self.target if path is None else path.node_types[position]
 
     def _read(
         self, reading: Reading, pool: Pool, roots: Tensor
-    ) -> tuple[Tensor | csr_array, Callable[[Tensor], Weights]]:
-        path, position, view = reading
+    ) -> tuple[Tensor | Sparse, Callable[[Tensor], Weights]]:
+        path, position, view, kind = reading
         if view in ("count", "presence"):
             value = pool.log_count if view == "count" else pool.present
             return value[:, None], lambda w: Weights(reading, w, _NO_IDS)
-        matrix, nodes = reach = pool.reach[position]
+        matrix, nodes = pool.reach[position].matrices[kind], pool.reach[position].nodes
         if view == "ids":
-            return matrix.tocsr(), lambda w: Weights(reading, w, nodes)
+            return matrix, lambda w: Weights(reading, w, nodes)
         if view == "labels":
             labels, known = self._labels.weight.detach(), self._labels.ids
-            others = _without_own(reach, roots) @ self._labels.look_up(nodes).numpy()
-            return torch.from_numpy(others), lambda w: Weights(
-                reading, labels @ w, known
-            )
-        mean = self._mean_features(
-            self._type_at(path, position), reach, view == "hidden"
-        )
+            others = _without_own(matrix, nodes, roots)
+            mean = torch.from_numpy(others @ self._labels.look_up(nodes).numpy())
+            return mean, lambda w: Weights(reading, labels @ w, known)
+        node_type = self._type_at(path, position)
+        mean = self._mean_features(node_type, matrix, nodes, view == "hidden")
         scale = torch.ones(mean.shape[1], dtype=torch.float32)
         if isinstance(mean, Tensor) and view == "features":
             mean = mean * (scale := _evening(mean))
         return mean, lambda w: Weights(reading, scale.unsqueeze(1) * w, _NO_IDS)
 
     def _mean_features(
-        self, node_type: str, reach: Reach, hidden: bool
-    ) -> Tensor | csr_array:
+        self, node_type: str, shares: csc_array, nodes: Tensor, hidden: bool
+    ) -> Tensor | Sparse:
         view = self.views[node_type]
         if view.features.is_bag:
-            ptr, col, value = self.features(node_type, reach.nodes, hidden)
+            ptr, col, value = self.features(node_type, nodes, hidden)
             parts = value.float().numpy(), col.int().numpy(), ptr.int().numpy()
-            words = csr_array(parts, shape=(len(reach.nodes), view.channels))
-            return reach.matrix.tocsr() @ words
+            return shares.tocsr() @ csr_array(parts, shape=(len(nodes), view.channels))
         step = max(
             1, _VALUES_PER_PASS // (len(view.phase) if hidden else view.channels)
         )
-        total = sum(
-            reach.matrix[:, start : start + step]
-            @ np.asarray(
-                self.features(node_type, reach.nodes[start : start + step], hidden),
-                np.float32,
-            )
-            for start in range(0, len(reach.nodes), step)
-        )
+        total = 0
+        for start in range(0, len(nodes), step):
+            x = self.features(node_type, nodes[start : start + step], hidden)
+            part = shares if len(nodes) <= step else shares[:, start : start + step]
+            total += part @ np.asarray(x, np.float32)
         return torch.from_numpy(total)
 
 
-def _without_own(reach: Reach, roots: Tensor) -> csc_array:
-    matrix = reach.matrix.copy()
-    node = reach.nodes.numpy().repeat(np.diff(matrix.indptr))
-    matrix.data[node == roots.numpy()[matrix.indices]] = 0
-    return matrix
+def _without_own(shares: csc_array, nodes: Tensor, roots: Tensor) -> csc_array:
+    shares = shares.copy()
+    node = nodes.numpy().repeat(np.diff(shares.indptr))
+    shares.data[node == roots.numpy()[shares.indices]] = 0
+    return shares
 
 
 def _evening(mean: Tensor) -> Tensor:

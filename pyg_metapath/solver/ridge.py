@@ -57,7 +57,7 @@ def resemblance(design: Design, targets: Sequence[Tensor]) -> list[float]:
     blocks = [probes, *targets]
     columns = torch.cat(blocks, dim=1)
     others = design.times(design.transposed_times(columns))[: design.size]
-    others -= design.row_squares().unsqueeze(1) * columns
+    others -= design.row_squares * columns
     probed, *products = others.split([block.size(1) for block in blocks], dim=1)
     deviation = (2 * probed.square().sum() / _NUM_PROBES).sqrt()
     return [

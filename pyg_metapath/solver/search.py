@@ -15,8 +15,9 @@ from pyg_metapath.solver.stack import Stack
 
 # Each round draws more instances for fewer paths: a glance at all of one length, a
 # second look at some, and regressions for the finalists.
-_SECOND_LOOKS, _FINALISTS = 96, 12
-_LEAST_PROMISE = 2.0
+_SECOND_LOOKS, _FINALISTS = 48, 12
+_LEAST_PROMISE, _LEAST_GAIN = 2.0, 0.5
+_WIDENINGS, _WORTH_WIDENING = 3, 6.0
 _PATHS_PER_LOOK = 64
 
 
@@ -27,6 +28,8 @@ class Search:
     Args:
         probe: Fits the experts.
         looks: A cheap and a careful probe for screening.
+        widened: The probes draw more widely for the paths in this set, unless λ is
+            not ours to choose.
         deadline: No more candidates are screened after this `time.monotonic()`.
         on_change: Is called with each new stack.
         bar: Counts the candidates.
@@ -37,6 +40,7 @@ class Search:
 
     probe: Probe
     looks: tuple[Probe, Probe]
+    widened: set[MetaPath] | None
     deadline: float
     on_change: Callable[[Stack], None]
     bar: tqdm
@@ -81,19 +85,32 @@ class Search:
         glance, second = self.looks
         paths = self._screen(glance, positions, paths, self.bar.update)
         if len(paths) > _FINALISTS or any(len(path) > 2 for path in paths):
-            paths = self._best(paths, _SECOND_LOOKS)
+            paths = [
+                *dict.fromkeys(self._best(paths, _SECOND_LOOKS) + self._heirs(paths))
+            ]
             paths = self._screen(second, positions, paths, lambda _: None)
             paths = self._best(paths, _FINALISTS)
+            self._try_widening(positions, paths)
         self.examined |= self.probe.experts({path: positions[path] for path in paths})
-
-        # The best of many useless paths gains about twice the log of their number.
-        least = max(GAIN, 2 * math.log(max(len(self._promise), 1) / DIV))
         while paths:
             gains = self.stack.gains([self.examined[path] for path in paths]).tolist()
             ranked = sorted(zip(paths, gains, strict=True), key=lambda pair: -pair[1])
-            paths = [path for path, gain in ranked if gain > least]
+            paths = [path for path, gain in ranked if gain > self._least_gain()]
             if paths:
                 self._restack(self.stack.experts + self.examined[paths.pop(0)])
+
+    def finish(self) -> None:
+        """Adds the path that predicts best alone. It may have come too late to gain
+        much, when others had pieced together what it says."""
+        gains = Stack(self.root, self.probe).gains([*self.examined.values()])
+        if len(gains) > 0 and gains.max() > self._least_gain():
+            best = [*self.examined][int(gains.argmax())]
+            if best not in self.stack.sizes():
+                self._restack(self.stack.experts + self.examined[best])
+
+    def _least_gain(self) -> float:
+        """The best of many useless paths gains about twice the log of their number."""
+        return max(_LEAST_GAIN, 2 * math.log(max(len(self._promise), 1) / 8))
 
     def _screen(
         self,
@@ -113,16 +130,41 @@ class Search:
             count(len(some))
         return paths
 
-    def _best(self, paths: list[MetaPath], count: int) -> list[MetaPath]:
-        """Takes in turn the best for the errors and the best for the labels."""
-        orders = [
-            sorted(paths, key=lambda path: -self._promise[path].errors),
-            sorted(paths, key=lambda path: -self._promise[path].labels),
+    def _try_widening(self, positions: Positions, paths: list[MetaPath]) -> None:
+        """Raises λ for the best fits, where the noise of sampling holds them back."""
+        if self.widened is None:
+            return
+        for path in sorted(paths, key=lambda p: -self._promise[p].fit)[:_WIDENINGS]:
+            if (before := self._promise[path].fit) > _WORTH_WIDENING:
+                self.widened.add(path)
+                only = {path: positions[path]}
+                ((_, after),) = self.looks[1].screen(only, self.stack.errors)
+                if after.fit < 1.02 * before:
+                    self.widened.remove(path)
+
+    def _heirs(self, paths: list[MetaPath]) -> list[MetaPath]:
+        """Lists extensions of the stack's leading paths. A glance may miss in them the
+        cause of what the identities at the end of those paths explain."""
+        sizes = self.stack.sizes()
+        leading = [
+            path for path, size in sizes.items() if 2 * size > max(sizes.values())
         ]
-        best = dict.fromkeys(
-            path for pair in zip(*orders, strict=True) for path in pair
-        )
-        return [p for p in best if max(self._promise[p]) > _LEAST_PROMISE][:count]
+        heirs = (p for p in paths if len(p) > 1 and p.prefix(len(p) - 1) in leading)
+        return [*islice(heirs, _SECOND_LOOKS)]
+
+    def _best(self, paths: list[MetaPath], count: int) -> list[MetaPath]:
+        """Takes those that promise most for the errors, and a few that do for the
+        labels, since one of them may replace several paths of the stack."""
+        best: dict[MetaPath, None] = {}
+        for kind, places in [
+            ("fit", count // 3),
+            ("labels", count // 4),
+            ("errors", count),
+        ]:
+            score = {path: getattr(self._promise[path], kind) for path in paths}
+            ranked = sorted(paths, key=score.__getitem__, reverse=True)[:places]
+            best |= dict.fromkeys(p for p in ranked if score[p] > _LEAST_PROMISE)
+        return [*best][:count]
 
     def _restack(self, experts: list[Expert]) -> None:
         self.stack = Stack(experts, self.probe)
@@ -135,6 +177,3 @@ def _extensions(
     for prefix in prefixes:
         for hop in onward(prefix.node_types[-1]):
             yield MetaPath([*prefix.edge_types, hop])
-
-
-GAIN, DIV = 0.5, 4

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from pyg_metapath.blend import Blend, blend, blend_each
+from pyg_metapath.metapath import MetaPath
 from pyg_metapath.solver.probe import Expert, Probe
 
 
@@ -32,7 +33,15 @@ class Stack:
         self.weight, self.bias, self._logits = weight[weight > 0], bias, logits
         self.loss = float(task.loss(logits, y))
         self.errors = task.indicators(y) - task.probabilities(logits)
-        self.held_out = bias + self._mix(self.experts, self.weight)
+        self.held_out = bias + self._mix(self.experts, self.weight)[len(y) :]
+
+    def sizes(self) -> dict[MetaPath, float]:
+        """Returns by how much the logits from each of the used paths vary."""
+        logits: dict[MetaPath, Tensor] = {}
+        for expert, weight in zip(self.experts, self.weight, strict=True):
+            if (path := expert.reading.metapath) is not None:
+                logits[path] = logits.get(path, 0) + weight * expert.left_out
+        return {path: float(part.norm()) for path, part in logits.items()}
 
     def gains(self, options: Sequence[Sequence[Expert]]) -> Tensor:
         """Returns by how much each group of experts would lower the total loss."""
@@ -41,7 +50,7 @@ class Stack:
         return losses[0] - losses[1:]
 
     def alone(self, options: Sequence[Sequence[Expert]]) -> list[Tensor]:
-        """Returns what each group, mixed by itself, adds to the held-out logits."""
+        """Returns what each group, mixed by itself, adds to the logits of all roots."""
         weights = self._blend_each(self._left_out([]), options).weight
         return [*map(self._mix, options, weights)]
 
@@ -56,6 +65,9 @@ class Stack:
 
     def _mix(self, experts: Sequence[Expert], weights: Tensor) -> Tensor:
         targets = self._probe.targets
-        zeros = targets.new_zeros(len(self._probe.held), targets.size(1))
-        parts = (w * e.held_out for e, w in zip(experts, weights, strict=False))
+        zeros = targets.new_zeros(len(self._probe.roots), targets.size(1))
+        parts = (
+            w * torch.cat([e.left_out, e.held_out])
+            for e, w in zip(experts, weights, strict=False)
+        )
         return sum(parts, zeros)

@@ -66,6 +66,5 @@ def _evidence(trainer: Trainer) -> Evidence:
         torch.cat([*in_parts(present, labelled, _ROOTS_PER_PASS)]).double().mean(0)
     )
     by_path = (terms, shares.tolist(), coverage.tolist())
-    return Evidence(
-        root, *(dict(zip(model.metapaths, v, strict=True)) for v in by_path)
-    )
+    tables = (dict(zip(model.metapaths, values, strict=True)) for values in by_path)
+    return Evidence(problem.y[roots], len(roots), root, *tables)

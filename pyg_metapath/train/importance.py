@@ -12,22 +12,26 @@ from pyg_metapath.metapath import MetaPath
 from pyg_metapath.ranking import PathScore, Ranking
 from pyg_metapath.task import Task
 
-_MAX_NODES = 4096
-_MAX_STEPS = 16  # Paths after these are all measured against the same ones.
-_MAX_VALUES = 2**24
-_SURPRISE = 5.0  # In nats. A useless path gains this much about once in 1,000 fits.
+_MAX_NODES, _MAX_STEPS, _MAX_VALUES = 4096, 16, 2**22
+# Total falls in loss, in nats. A useless term gains about half of a squared normal.
+_SLIGHT, _CLEAR = 2.0, 4.0
 
 
 class Evidence(NamedTuple):
-    """What a model says about the nodes of :func:`judges`.
+    """Predictions for nodes whose labels they were not fitted to.
 
     Attributes:
-        root: The part of the logits that comes from their own features.
+        y: The labels: of training nodes that were left out in turn, if any, and then
+            of the validation nodes of :func:`judges`.
+        num_judges: How many of them are validation nodes.
+        root: The part of the logits that comes from a node's own features.
         terms: The part that comes from each path.
         attention: The weight of each path that is in the model.
         coverage: That of every path that was examined.
     """
 
+    y: Tensor
+    num_judges: int
     root: Tensor
     terms: Mapping[MetaPath, Tensor]
     attention: Mapping[MetaPath, float]
@@ -35,6 +39,9 @@ class Evidence(NamedTuple):
 
 
 class _Gain(NamedTuple):
+    """A fall in loss: its sum over all nodes, and its mean over validation nodes."""
+
+    total: float = 0.0
     mean: float = 0.0
     spread: float = 0.0
 
@@ -44,88 +51,91 @@ def judges(nodes: Tensor) -> Tensor:
     return nodes[:: math.ceil(len(nodes) / _MAX_NODES)]
 
 
-def rank_paths(evidence: Evidence, task: Task, y: Tensor, rank_by: str) -> Ranking:
+def rank_paths(evidence: Evidence, task: Task, rank_by: str) -> Ranking:
     """Removing one path at a time would find nothing in two that say the same. So the
     paths are added, the best next, and each is credited with its own fall in loss."""
-    gains, alone = _add_in_turn(evidence, task, y)
-    least = (_SURPRISE + math.log(max(len(gains), 1))) / len(y)
-    scores: dict[MetaPath, PathScore] = {}
-    for path in sorted(evidence.coverage, key=len):
-        gain, attention = gains.get(path, _Gain()), evidence.attention.get(path, 0.0)
-        important = gain.mean > max(least, 2 * gain.spread)
-        importance = attention if rank_by == "attention" else gain.mean
-        if rank_by == "effect" and not important:  # Chance must not beat a prefix.
-            above = (scores[p].importance for p in path.prefixes()[:-1] if p in scores)
-            importance = min(importance, min(above, default=importance))
-        scores[path] = PathScore(
-            path,
-            importance,
-            gain.spread,
-            important,
-            alone.get(path),
-            attention,
-            evidence.coverage[path],
+    gains, alone = _add_in_turn(evidence, task)
+    least = (_CLEAR + math.log(max(len(alone), 1))) / evidence.num_judges
+    scores = []
+    for path, coverage in evidence.coverage.items():
+        _, mean, spread = gains.get(path, _Gain())
+        attention = evidence.attention.get(path, 0.0)
+        importance = attention if rank_by == "attention" else mean
+        single = alone[path].mean if path in alone else None
+        important = mean > max(least, 2 * spread)
+        scores.append(
+            PathScore(
+                path,
+                importance,
+                spread,
+                important,
+                single,
+                attention,
+                coverage,
+            )
         )
-    return Ranking(
-        sorted(
-            scores.values(),
-            key=_order,
+    # Among paths that add nothing, the useful ones lead, each after its prefixes.
+    standing = dict.fromkeys(evidence.coverage, 0.0)
+    for path, gain in alone.items():
+        for prefix in path.prefixes():
+            standing[prefix] = max(standing.get(prefix, 0.0), gain.total)
+    scores.sort(
+        key=lambda e: (
+            -e.importance,
+            e.coverage == 0,
+            -standing[e.metapath],
+            len(e.metapath),
         )
     )
-
-
-def _order(entry: PathScore) -> tuple[float, ...]:
-    return -entry.importance, entry.coverage == 0, len(entry.metapath), -entry.attention
+    return Ranking(scores)
 
 
 def _add_in_turn(
-    evidence: Evidence, task: Task, y: Tensor
-) -> tuple[dict[MetaPath, _Gain], dict[MetaPath, float]]:
+    evidence: Evidence, task: Task
+) -> tuple[dict[MetaPath, _Gain], dict[MetaPath, _Gain]]:
+    """A path holds the nodes of its prefixes, so their terms come with it."""
     terms = {path: _standard(term) for path, term in evidence.terms.items()}
     taken = [_standard(evidence.root)]
     gains: dict[MetaPath, _Gain] = {}
-    alone: dict[MetaPath, float] = {}
-    while terms:
-        falls = _falls(torch.cat(taken), terms, task, y)
-        measured = {path: _summarise(fall) for path, fall in falls.items()}
-        alone = alone or {path: gain.mean for path, gain in measured.items()}
-        gains |= measured
-        best = max(measured, key=lambda path: measured[path].mean)
-        if len(taken) > _MAX_STEPS or measured[best].mean * len(y) < 0.5:
+    alone: dict[MetaPath, _Gain] = {}
+    while terms and len(gains) < _MAX_STEPS:
+        parts = {path: [p for p in path.prefixes() if p in terms] for path in terms}
+        options = [torch.cat([terms[p] for p in own]) for own in parts.values()]
+        falls = _measure(torch.cat(taken), options, evidence, task)
+        measured = dict(zip(parts, falls, strict=True))
+        alone = alone or measured
+        best = max(measured, key=lambda path: measured[path].total)
+        most = measured[best].total
+        if gains and most < max(_SLIGHT, 2 * math.log(len(evidence.coverage) / 8)):
             break
-        for path in (prefix for prefix in best.prefixes() if prefix in terms):
-            lead = _summarise(falls[best] - falls[path])
-            if lead.mean <= min(2 * lead.spread, measured[best].mean / 4):
-                taken.append(terms.pop(path))
-                break
+        # What the best of so many would lead its prefix by, through chance alone.
+        slack = min(max(_CLEAR + math.log(len(terms)), most / 50), most / 2)
+        best = next(p for p in parts[best] if measured[p].total >= most - slack)
+        taken += (terms.pop(path) for path in parts[best])
+        gains[best] = measured[best]
     return gains, alone
 
 
-def _falls(
-    taken: Tensor, terms: Mapping[MetaPath, Tensor], task: Task, y: Tensor
-) -> dict[MetaPath, Tensor]:
-    """Returns each node's fall in loss if one more term joins the mixture. Weights are
-    fitted anew, so an encoder's scale plays no part."""
-    now = blend(taken[None], task, y)
-    base = now.logits - now.bias
-    paths, falls = list(terms), {}
+def _measure(
+    taken: Tensor, options: list[Tensor], evidence: Evidence, task: Task
+) -> list[_Gain]:
+    """Lets each option's terms join the mixture. Weights are fitted anew, so an
+    encoder's scale plays no part."""
+    now = blend(taken[None], task, evidence.y)
+    base, gains = now.logits - now.bias, []
     step = max(1, _MAX_VALUES // base.numel())
-    for start in range(0, len(paths), step):
-        some = paths[start : start + step]
-        after = blend_each(base, [base[:0], *(terms[path] for path in some)], task, y)
-        for path, weight, losses in zip(
-            some, after.weight[1:, -1], after.losses[1:], strict=True
-        ):
-            falls[path] = (after.losses[0] - losses) * (weight > 0)
-    return falls
+    for start in range(0, len(options), step):
+        some = [base[:0], *options[start : start + step]]
+        after = blend_each(base, some, task, evidence.y)
+        is_used = after.weight[1:, 1:].any(dim=1, keepdim=True)
+        for falls in (after.losses[0] - after.losses[1:]) * is_used:
+            spread, mean = torch.std_mean(falls[-evidence.num_judges :], correction=0)
+            total, mean = (max(float(value), 0.0) for value in (falls.sum(), mean))
+            gains.append(_Gain(total, mean, float(spread) / evidence.num_judges**0.5))
+    return gains
 
 
 def _standard(term: Tensor) -> Tensor:
     term = term.float() - term.float().mean(dim=0)
     size = term.square().mean().sqrt()
     return (term / size if size > 1e-6 else torch.zeros_like(term))[None]
-
-
-def _summarise(falls: Tensor) -> _Gain:
-    spread = falls.std(correction=0) / math.sqrt(len(falls))
-    return _Gain(max(float(falls.mean()), 0.0), float(spread))

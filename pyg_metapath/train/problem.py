@@ -14,7 +14,7 @@ from pyg_metapath.ranking import Ranking
 from pyg_metapath.ranks import Ranks
 from pyg_metapath.task import Task
 from pyg_metapath.train.feed import Feed
-from pyg_metapath.train.importance import Evidence, judges, rank_paths
+from pyg_metapath.train.importance import Evidence, rank_paths
 from pyg_metapath.train.recipe import Recipe
 from pyg_metapath.train.splits import Split
 
@@ -45,9 +45,8 @@ class Problem:
         return feed
 
     def rank(self, evidence: Evidence, recipe: Recipe) -> Ranking:
-        y = self.y[judges(self.split.val)]
         return self.ranks.by_first(
-            lambda: rank_paths(evidence, self.task, y, recipe.rank_by)
+            lambda: rank_paths(evidence, self.task, recipe.rank_by)
         )
 
 

@@ -100,7 +100,7 @@ class Recipe(ABC):
         return Contents()
 
     def feature_types(self, node_types: Sequence[str]) -> Sequence[str]:
-        """Of the types on the paths, the root's first, those whose features it reads."""
+        """Picks those whose features the model reads. The root's type comes first."""
         return node_types
 
     @abstractmethod

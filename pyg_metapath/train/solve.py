@@ -31,10 +31,11 @@ from pyg_metapath.train.problem import Problem
 from pyg_metapath.train.recipe import DEFAULT_HOPS
 
 # The training roots of each stage. A regression's time is cubic in their number.
-_SCREENING_ROOTS, _SEARCH_ROOTS, MAX_ROOTS = 1024, 1536, 5000
+_GLANCE_ROOTS, _SEARCH_ROOTS, MAX_ROOTS = 640, 1536, 5000
 _FEW_OF_A_CLASS = 8  # So many of each class come first.
 _MAX_TAKEN = 32  # More given paths than this are searched, not all taken.
 _DEFAULT_WIDTH, _MAX_WIDTH = 1_000, 20_000
+_CAP = 8192  # On the instances of one root. A λ that we choose seldom comes near it.
 _MAX_INTERACTION_TESTS = 32
 
 
@@ -85,9 +86,13 @@ class Solver:
             index = GraphIndex.cast(recipe.index)
             hops = dict.fromkeys(hop for path in paths for hop in path.edge_types)
             index.check(data, hops, recipe.contents)
-        cap = recipe.max_instances or fanout.MAX_INSTANCES
+        cap = recipe.max_instances or (
+            _CAP if recipe.num_neighbors is None else _CAP // 4
+        )
         self.recipe = replace(recipe, index=index, max_instances=cap)
-        self._fanouts = fanout.Fanouts(index)
+        roots = judges(problem.split.train).numpy()
+        self._full = fanout.Fanouts(index, roots, fanout.FULL)
+        self._glance = fanout.Fanouts(index, roots, fanout.GLANCE)
         self._types = node_types_of(paths)
 
     def solve(self, paths: Sequence[MetaPath] | None) -> Solution:
@@ -105,13 +110,16 @@ class Solver:
                 kept = list(paths)
             model = assemble(stack, widest, kept or [next(iter(probe.coverage))])
             root, *terms = search.stack.alone([search.root, *search.examined.values()])
-            tested = [*dict.fromkeys([*kept, *probe.coverage])][:_MAX_INTERACTION_TESTS]
+            tested = sorted(probe.coverage, key=len)[:_MAX_INTERACTION_TESTS]
             interacting = find_interactions(
                 search.looks[0], tested, search.stack.errors
             )
 
         by_path = dict(zip(search.examined, terms, strict=True))
-        evidence = Evidence(root, by_path, model.attention, probe.coverage)
+        y = self._problem.y[probe.roots]
+        evidence = Evidence(
+            y, len(probe.held), root, by_path, model.attention, probe.coverage
+        )
         bounds = self._bounds(model.metapaths)
         return Solution(model, bounds, evidence, history, interacting)
 
@@ -128,7 +136,17 @@ class Solver:
         )
         held = judges(problem.split.val)
         y = problem.y[train]
-        probe = Probe(reader, self._sampler, problem.seeds, task, train, y, held, {})
+        probe = Probe(
+            reader,
+            self._sampler,
+            fanout.FULL[-1],
+            problem.seeds,
+            task,
+            train,
+            y,
+            held,
+            {},
+        )
         return self._with_roots(probe, _SEARCH_ROOTS)
 
     def _with_roots(self, probe: Probe, count: int, **changes: Any) -> Probe:
@@ -142,13 +160,20 @@ class Solver:
     def _search(
         self, probe: Probe, paths: Sequence[MetaPath] | None, on_change: Any
     ) -> Search:
-        second = self._with_roots(probe, _SCREENING_ROOTS, held=probe.held[:0])
-        glance = replace(second, sampler=self._glancing_sampler, seeds=probe.seeds[:1])
+        second = replace(probe, held=probe.held[:0], seeds=probe.seeds[:2])
+        glance = self._with_roots(
+            second,
+            _GLANCE_ROOTS,
+            sampler=self._glancing_sampler,
+            seeds=probe.seeds[:1],
+            width=fanout.GLANCE[-1],
+        )
+        widened = self._full.widened if self.recipe.num_neighbors is None else None
         deadline = self._start + self.recipe.search_seconds
         with tqdm(
             desc="search", total=0, unit="path", disable=not self._problem.progress
         ) as bar:
-            search = Search(probe, (glance, second), deadline, on_change, bar)
+            search = Search(probe, (glance, second), widened, deadline, on_change, bar)
             if paths is None:
                 width = _MAX_WIDTH if self._exhaustive else _DEFAULT_WIDTH
                 search.grow(self._onward, self._max_hops, width, self._exhaustive)
@@ -158,6 +183,7 @@ class Solver:
                 positions = _positions(paths)
                 for _, level in groupby(sorted(paths, key=len), len):
                     search.consider({path: positions[path] for path in level})
+        search.finish()
         if search.cut_short:
             warnings.warn(
                 f"The search stopped after {len(probe.coverage):,} metapaths; raise "
@@ -168,17 +194,15 @@ class Solver:
 
     def _bounds(self, paths: Sequence[MetaPath]) -> Any:
         given = self.recipe.num_neighbors
-        return self._fanouts.of(paths, fanout.FULL) if given is None else given
+        return self._full.of(paths) if given is None else given
 
     def _sampler(self, paths: Sequence[MetaPath]) -> MetaPathSampler:
         recipe = replace(self.recipe, num_neighbors=self._bounds(paths))
         return recipe.sampler(self._problem.data, paths)
 
     def _glancing_sampler(self, paths: Sequence[MetaPath]) -> MetaPathSampler:
-        bounds = self._fanouts.of(paths, fanout.SCREENING)
-        recipe = replace(
-            self.recipe, num_neighbors=bounds, max_instances=fanout.MAX_INSTANCES
-        )
+        bounds = self._glance.of(paths)
+        recipe = replace(self.recipe, num_neighbors=bounds, max_instances=_CAP // 8)
         return recipe.sampler(self._problem.data, paths)
 
     def _record(self, history: list[dict[str, Any]], stack: Stack) -> None:
