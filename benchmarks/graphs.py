@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import scipy.sparse
@@ -23,6 +24,12 @@ TARGETS = {
     "movielens_100k": "movie",
     "pyg_dblp": "author",
     "pyg_imdb": "movie",
+}
+# The hops, λ and encoder that GraphMSE's authors chose.
+PAPER_SETTINGS: dict[str, dict[str, Any]] = {
+    "acm_gtn": {"max_hops": 1, "num_neighbors": 8},
+    "dblp_gtn": {"max_hops": 3, "num_neighbors": 10},
+    "imdb_gtn": {"max_hops": 2, "num_neighbors": 5, "hidden_channels": 256},
 }
 
 

@@ -1,5 +1,7 @@
 """Makes the labels of a graph follow from one metapath."""
 
+from itertools import pairwise
+
 import numpy as np
 import torch
 from scipy.sparse import csr_array
@@ -31,8 +33,8 @@ def plant(
         t: rng.standard_normal((store.num_nodes, _NUM_FEATURES), dtype=np.float32)
         for t, store in data.node_items()
     }
-    votes = values[path.node_types[-1]][:, :_NUM_CLASSES]
-    votes = np.column_stack([votes, np.ones(len(votes))])
+    ends = values[path.node_types[-1]][:, :_NUM_CLASSES]
+    votes = np.column_stack([ends, np.ones(len(ends))])
     for hop in reversed(path.edge_types):
         source, target = graph.read_edges(data, hop)
         shape = data[hop[0]].num_nodes, data[hop[2]].num_nodes
@@ -61,7 +63,7 @@ def graph_with_twins(seed: int, num_roots: int = 1500) -> tuple[HeteroData, Meta
         "d": num_roots // 15,
     }
     data, chain = HeteroData(), []
-    for src, dst in ["aa", "ab", "bb", "bc", "cc", "cd", "dd"]:
+    for src, dst in pairwise("aabbccdd"):
         data[src].num_nodes = sizes[src]
         source = np.arange(sizes[src]).repeat(rng.integers(1, 6, sizes[src]))
         target, other = rng.integers(sizes[dst], size=(2, len(source)))

@@ -79,6 +79,9 @@ class Worker {
     Piece& piece = request_.claim(hop.path, group);
     int32_t* kept = kept_.reset(draws_.size() * cap, request_.budget);
     drawer_.draw(draws_, cap, kept, request_.budget);
+    for (const Draw& draw : draws_) {  // Equal prefixes stay adjacent.
+      std::sort(kept + draw.slot, kept + draw.slot + cap);
+    }
 
     piece.nodes = save(frontier.nodes, frontier.ptr, hop.depth + 1, num_rows);
     if (plan_.edge_ids) {

@@ -11,6 +11,7 @@ from pyg_metapath.task import Task
 
 # Gaussian priors, which keep the weights finite where the labels are few.
 _WEIGHT_PENALTY, _BIAS_PENALTY = 0.1, 0.01
+_FEW_NODES = 10
 _MAX_STEPS, _TOLERANCE = 200, 1e-6
 
 
@@ -48,7 +49,7 @@ def blend(terms: Tensor, task: Task, y: Tensor) -> Blend:
     def objective(values: NDArray[Any]) -> tuple[float, NDArray[Any]]:
         point = torch.tensor(values, requires_grad=True)
         weight, bias, _, losses = evaluate(point)
-        prior = _WEIGHT_PENALTY * weight.square().sum()
+        prior = (_WEIGHT_PENALTY + _FEW_NODES / len(y)) * weight.square().sum()
         prior += _BIAS_PENALTY * bias.square().sum()
         total = (losses.sum(dtype=torch.float64) + prior / 2) / len(y)
         return total.item(), torch.autograd.grad(total, point)[0].numpy()

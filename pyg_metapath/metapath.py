@@ -127,6 +127,11 @@ def node_types_of(metapaths: Iterable[MetaPath]) -> list[str]:
     return list(dict.fromkeys(t for path in metapaths for t in path.node_types))
 
 
+def hops_of(metapaths: Iterable[MetaPath]) -> list[EdgeType]:
+    """Lists the hops of the paths once each."""
+    return list(dict.fromkeys(hop for path in metapaths for hop in path.edge_types))
+
+
 def _check_hops(path: Any, sizes: tuple[int, ...]) -> tuple[tuple[str, ...], ...]:
     if isinstance(path, str):
         raise TypeError(f"Use MetaPath.parse({path!r}, data) to read a string")

@@ -46,3 +46,28 @@ def star(num_leaves):
 def set_masks(store, **parts):
     for name, ids in parts.items():
         store[f"{name}_mask"] = index_to_mask(torch.tensor(ids), store.num_nodes)
+
+
+def without_features(data, *types):
+    data = data.clone()
+    for node_type in types or data.node_types:
+        data[node_type].num_nodes = data[node_type].num_nodes
+        del data[node_type].x
+    return data
+
+
+def with_twin_of_first_author(data):
+    """Appends an author with the first one's features and edges, and a new venue."""
+    grown, count = data.clone(), data["author"].num_nodes
+    for node_type in ("author", "venue"):
+        store = grown[node_type]
+        size = store.num_nodes + 1
+        if "x" in store:
+            store.x = torch.cat([store.x, store.x[:1]])
+        store.num_nodes = size
+    del grown["author"].y
+    for relation in ("writes", "works_at"):
+        edges = data[relation].edge_index
+        new = edges[:, edges[0] == 0] + torch.tensor([[count], [0]])
+        grown[relation].edge_index = torch.cat([edges, new], dim=1)
+    return grown

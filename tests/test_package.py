@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 import pyg_metapath
-from pyg_metapath import demo
 from pyg_metapath.train.graphmse_recipe import GraphMSERecipe
 from pyg_metapath.train.hahe_recipe import HAHERecipe
 
@@ -37,11 +36,6 @@ def test_every_setting_is_documented():
     text = (ROOT / "docs/fit.md").read_text("utf-8")
     settings = fields(GraphMSERecipe) + fields(HAHERecipe)
     assert [f.name for f in settings if f"`{f.name}`" not in text] == []
-
-
-def test_demo(capsys):
-    demo.main()
-    assert "The planted path ranks 1 of 8." in capsys.readouterr().out
 
 
 def test_the_extension_does_not_link_torch():

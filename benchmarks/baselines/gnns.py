@@ -135,8 +135,10 @@ def classify(
     by_accuracy: bool = False,
 ) -> Tensor:
     """Returns every node's class, from the epoch with the least validation loss, or
-    the best balanced accuracy. Without `metapaths`, HAN runs on the graph's own relations."""
+    the best balanced accuracy.
+    Without `metapaths`, HAN runs on the graph's own relations."""
     torch.manual_seed(0)
+    torch.set_flush_denormal(True)  # Decayed weights would slow every product.
     net: Module
     if model == "han" and metapaths:
         net = HAN(data, target, layers, dropout, embed)

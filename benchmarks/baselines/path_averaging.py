@@ -10,6 +10,7 @@ from torch_geometric.data import HeteroData
 from torch_geometric.utils import to_scipy_sparse_matrix
 
 from pyg_metapath import enumerate_metapaths
+from pyg_metapath.graph import EdgeType
 
 
 def classify(
@@ -34,6 +35,7 @@ def classify(
         for t, x in data.collect("x", allow_empty=True).items()
     }
     blocks = [x_dict[target]] if target in x_dict else []
+    reached: dict[tuple[EdgeType, ...], sp.csr_array]
     reached = {(): sp.eye_array(len(y), format="csr")}
     for path in enumerate_metapaths(data, target, hops):
         hop, end = path.edge_types[-1], path.node_types[-1]

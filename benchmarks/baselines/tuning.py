@@ -12,7 +12,11 @@ if TYPE_CHECKING:
     from benchmarks.runs import Runner
 
 _TUNING_SPLITS = 2
-_SHARED = {"embed": [True], "weight_decay": [1e-2, 1e-4], "dropout": [0.2, 0.7]}
+_SHARED: dict[str, list[Any]] = {
+    "embed": [True],
+    "weight_decay": [1e-2, 1e-4],
+    "dropout": [0.2, 0.7],
+}
 _LAST = {"by_accuracy": [True]}
 # The values that are tried beside each default, one setting after another.
 ALTERNATIVES: dict[str, dict[str, list[Any]]] = {

@@ -8,8 +8,7 @@ import torch
 from sklearn.decomposition import PCA
 from sklearn.metrics import silhouette_score
 
-from benchmarks.accuracy import PAPER_SETTINGS
-from benchmarks.graphs import apply_split, load_real
+from benchmarks.graphs import PAPER_SETTINGS, apply_split, load_real
 from benchmarks.reproduce import plots
 from benchmarks.runs import Runner, Scores, initials, summarise
 from benchmarks.timing import print_header, print_row

@@ -18,8 +18,7 @@ from torch_geometric.nn import GCN, HANConv
 from torch_geometric.transforms import AddMetaPaths
 from torch_geometric.utils import to_torch_csr_tensor
 
-from benchmarks.accuracy import PAPER_SETTINGS
-from benchmarks.graphs import apply_split, load_real
+from benchmarks.graphs import PAPER_SETTINGS, apply_split, load_real
 from benchmarks.runs import Runner, summarise
 from benchmarks.timing import print_header, print_row
 from pyg_metapath import fit

@@ -13,7 +13,7 @@ from pyg_metapath.graph import EdgeType
 from pyg_metapath.index import file
 from pyg_metapath.index.contents import Contents
 from pyg_metapath.index.csr import Csr
-from pyg_metapath.metapath import MetaPath, MetaPathLike, distinct_paths
+from pyg_metapath.metapath import MetaPath, MetaPathLike, distinct_paths, hops_of
 from pyg_metapath.stores import Graph, read_structure
 from pyg_metapath.threads import usable_threads
 
@@ -48,7 +48,7 @@ class GraphIndex(Mapping[EdgeType, Csr]):
         if metapaths is None:
             hops = [h for t in graph.node_types(data) for h in hops_from(data, t)]
         else:
-            hops = [h for p in distinct_paths(metapaths, data) for h in p.edge_types]
+            hops = hops_of(distinct_paths(metapaths, data))
         contents = Contents(bool(edge_ids), weight_attr, time_attr)
         rows = contents.build(data, dict.fromkeys(hops), usable_threads(num_threads))
         fingerprints = {hop: contents.fingerprint(data, hop) for hop in rows}

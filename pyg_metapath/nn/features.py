@@ -113,7 +113,7 @@ def as_bag(x: Tensor) -> Tensor | None:
     limit = _MAX_WORD_SHARE * x.numel()
     if x.layout == torch.strided:
         part = x[:: max(1, len(x) // 256)]  # Spares dense features a whole pass.
-        if part.count_nonzero() > 2 * _MAX_WORD_SHARE * part.numel():
+        if part.count_nonzero() > 1.2 * _MAX_WORD_SHARE * part.numel():
             return None
     x = x.to_sparse_coo().coalesce()
     return x if x.values().count_nonzero() < limit and (x.values() >= 0).all() else None

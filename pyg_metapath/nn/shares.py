@@ -1,4 +1,4 @@
-"""Two ways to average over the instances of a root."""
+"""Ways to average over the instances of a root."""
 
 from typing import Literal
 
@@ -7,19 +7,22 @@ from torch import Tensor
 
 from pyg_metapath.instances import Instances
 
-Mean = Literal["instances", "branches"]
+Mean = Literal["instances", "branches", "sqrt"]
 
 
 def instance_shares(found: Instances, mean: Mean) -> Tensor:
-    """Returns the weight of each packed row. Those of a root sum to one.
+    """Returns the weight of each packed row.
 
     Over `"instances"` all weigh alike, so a hub speaks with all its edges. Over
     `"branches"` each node on the way divides its weight among the next ones, as a
     random walk does. That needs the sampler's order, where equal prefixes are adjacent.
+    With `"sqrt"` the sum is divided by the root of the count, so more instances say
+    more, and chance moves all roots equally.
     """
     parent = found.batch
-    if mean == "instances" or found.num_instances == 0:
-        return found.count.float().reciprocal().index_select(0, parent)
+    if mean != "branches" or found.num_instances == 0:
+        exponent = -0.5 if mean == "sqrt" else -1
+        return found.count.float().pow(exponent).index_select(0, parent)
     nodes = found.packed
     starts = torch.ones_like(parent, dtype=torch.bool)
     starts[1:] = parent[1:] != parent[:-1]

@@ -5,7 +5,6 @@ from functools import cache, partial
 from typing import Literal, NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Module, Parameter
 
@@ -16,6 +15,7 @@ from pyg_metapath.nn.module_list import ListOf
 from pyg_metapath.nn.shares import Mean, instance_shares
 from pyg_metapath.nn.views import FeatureViews
 from pyg_metapath.path_dict import PathDict
+from pyg_metapath.rows import CsrRows
 
 View = Literal["features", "hidden", "ids", "labels", "count", "presence"]
 
@@ -30,8 +30,7 @@ class Reading(NamedTuple):
         view: The node's :obj:`"features"`, a :obj:`"hidden"` layer of them, its
             identity (:obj:`"ids"`) or its training label (:obj:`"labels"`); or the
             root's :obj:`"count"` of instances, or their mere :obj:`"presence"`.
-        mean: Whether all :obj:`"instances"` weigh alike, or all :obj:`"branches"` at
-            each node on the way.
+        mean: How the instances are weighted; see :func:`instance_shares`.
     """
 
     metapath: MetaPath | None
@@ -39,15 +38,10 @@ class Reading(NamedTuple):
     view: View
     mean: Mean = "instances"
 
-    @property
-    def is_of_all_roots(self) -> bool:
-        """Whether it says anything about a root that has no instances."""
-        return self.metapath is None or self.view == "presence"
-
 
 class Weights(Module):
-    r"""Turns a reading into logits. For a table, :obj:`ids` are the ascending nodes
-    that have a row in :obj:`weight`; all others read zeros."""
+    r"""Turns a reading into logits, less an :obj:`offset` that centres them. For a
+    table, :obj:`ids` are the ascending nodes that have a row in :obj:`weight`."""
 
     ids: Tensor
 
@@ -55,6 +49,7 @@ class Weights(Module):
         super().__init__()
         self.reading = reading
         self.weight = Parameter(weight)
+        self.offset = Parameter(weight.new_zeros(weight.size(1)))
         self.register_buffer("ids", ids)
 
     def look_up(self, nodes: Tensor) -> Tensor:
@@ -67,16 +62,15 @@ class SolvedGraphMSE(Module):
     over positions and are multiplied out with its classifier.
 
     .. math::
-        \mathrm{logits}(v) = b + f(v) + \sum_P \Big( b_P + \sum_i
-        \mathop{\mathrm{mean}}_{p \in S_P(v)} f_{P,i}(p_i) \Big)
+        \mathrm{logits}(v) = b + f(v) + \sum_P \sum_i
+        \mathop{\mathrm{mean}}_{p \in S_P(v)} f_{P,i}(p_i)
 
-    Each :math:`f` is linear in some :class:`Reading`, and a path without instances adds
+    Each :math:`f` is affine in some :class:`Reading`, and a path without instances adds
     nothing. A root's own label is left out wherever an instance returns to it.
     :func:`fit` builds this model.
 
     Attributes:
         bias: :math:`b`, of shape :obj:`[num_classes]`.
-        path_bias: :math:`b_P`, of shape :obj:`[num_paths, num_classes]`.
         share: What each path's logits vary by, as a share of that of all paths.
     """
 
@@ -95,7 +89,6 @@ class SolvedGraphMSE(Module):
         self.views = ListOf[FeatureViews](views)
         self.weights = ListOf[Weights](weights)
         self.bias = Parameter(torch.zeros(out_channels))
-        self.path_bias = Parameter(torch.zeros(len(metapaths), out_channels))
         self.register_buffer("share", torch.ones(len(metapaths)) / len(metapaths))
 
     @property
@@ -172,9 +165,11 @@ class SolvedGraphMSE(Module):
             size = found.column_size(position)
             if view in ("ids", "labels"):
                 nodes = torch.arange(size, device=found.ptr.device)
-                return weights.look_up(found.graph_ids(nodes, position))
+                return (
+                    weights.look_up(found.graph_ids(nodes, position)) - weights.offset
+                )
             x = read(found.node_types[position], size, view == "hidden")
-            return x @ weights.weight
+            return x @ weights.weight - weights.offset
 
         return table
 
@@ -185,37 +180,29 @@ class SolvedGraphMSE(Module):
         groups: Callable[[Instances], Tensor],
     ) -> Iterator[Tensor]:
         """For each path, sums what the instances add within the pointers `groups`."""
-        for path, bias in zip(self.metapaths, self.path_bias, strict=True):
+        for path in self.metapaths:
             found = instances_of(instances, path)
-            count = found.count.to(bias.dtype)
+            count = found.count.to(self.bias.dtype).unsqueeze(1)
             shares = cache(partial(instance_shares, found))
-            own = bias.expand(found.num_roots, -1)  # Alike for a root's instances.
+            own = count * torch.zeros_like(self.bias)  # Alike for a root's instances.
             bags = []
             for weights in self._weights_of(path):
                 _, position, view, mean = weights.reading
                 if view in ("count", "presence"):
                     value = count.log1p() if view == "count" else count.sign()
-                    own = own + value.unsqueeze(1) * weights.weight
+                    own = own + value * weights.weight - weights.offset
                     continue
                 nodes, share = found.packed[:, position], shares(mean)
                 if view == "labels":
                     root = found.graph_ids(found.packed[:, 0])
                     share = share * (found.graph_ids(nodes, position) != root)
                 bags.append((table(weights, found), nodes, share))
-            yield sum(
-                F.embedding_bag(
-                    nodes,
-                    rows.to(bias.dtype).contiguous(),
-                    groups(found),
-                    mode="sum",
-                    per_sample_weights=share.to(bias.dtype),
-                    include_last_offset=True,
-                )
-                for rows, nodes, share in [
-                    (own, found.batch, shares("instances")),
-                    *bags,
-                ]
-            )  # type: ignore[misc]
+            bags.append((own, found.batch, shares("instances")))
+            sums = [
+                CsrRows(groups(found), nodes, share.to(own)) @ rows.to(own)
+                for rows, nodes, share in bags
+            ]
+            yield torch.stack(sums).sum(dim=0)
 
     def extra_repr(self) -> str:
         return f"num_metapaths={len(self.metapaths)}, num_classes={len(self.bias)}"

@@ -69,7 +69,7 @@ class Plots:
         rows = share.mean(dim=0).argsort(descending=True)[:_MAX_PATHS]
         order = (self._classes(nodes) - share[:, rows[0]].double() / 2).argsort()
         image = ax.imshow(
-            share[order][:, rows].T,
+            share[order][:, rows].T.numpy(),
             "Blues",
             aspect="auto",
             vmin=0,

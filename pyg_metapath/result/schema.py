@@ -7,7 +7,7 @@ from torch_geometric.data import HeteroData
 
 from pyg_metapath import graph
 from pyg_metapath.graph import EdgeType
-from pyg_metapath.metapath import node_types_of
+from pyg_metapath.metapath import hops_of, node_types_of
 from pyg_metapath.train.problem import Fitted
 
 
@@ -26,10 +26,9 @@ class Schema(NamedTuple):
 
     @classmethod
     def of(cls, fitted: Fitted, data: HeteroData) -> Self:
-        hops = (hop for path in fitted.built_for for hop in path.edge_types)
         read = fitted.recipe.feature_types(node_types_of(fitted.built_for))
         sizes = {t: graph.count_nodes(data, t) for t in fitted.model.transductive_types}
-        return cls([*dict.fromkeys(hops)], _widths(data, read), sizes)
+        return cls(hops_of(fitted.built_for), _widths(data, read), sizes)
 
     def check(self, data: HeteroData) -> None:
         """Raises `ValueError`, naming all differences. Additions are no difference."""

@@ -29,23 +29,21 @@ def refit(stack: Stack, probe: Probe) -> Stack:
 def assemble(stack: Stack, probe: Probe, paths: Sequence[MetaPath]) -> SolvedGraphMSE:
     """`stack` must come from :func:`refit`, and use no paths but `paths`."""
     merged: dict[Reading, Weights] = {}
-    num_classes = probe.task.num_classes
-    path_bias, bias = torch.zeros(len(paths), num_classes), stack.bias.clone()
+    bias = stack.bias.clone()
     for expert, weight in zip(stack.experts, stack.weight, strict=True):
         reading, own = expert.reading, expert.weights
         assert own is not None
         own.weight.mul_(weight)
         if merged.setdefault(reading, own) is not own:
             merged[reading].weight.add_(own.weight)
-        if reading.is_of_all_roots:
+        if reading.view == "presence":  # Its offset is for roots without instances too.
             bias -= weight * expert.offset
         else:
-            path_bias[paths.index(reading.metapath)] -= weight * expert.offset
+            merged[reading].offset.add_(weight * expert.offset)
 
     views = [view for t in node_types_of(paths) if (view := probe.reader.views.get(t))]
-    model = SolvedGraphMSE(paths, num_classes, views, [*merged.values()])
+    model = SolvedGraphMSE(paths, len(bias), views, [*merged.values()])
     model.bias.copy_(bias)
-    model.path_bias.copy_(path_bias)
     sizes = stack.sizes()
     if (size := torch.tensor([sizes.get(path, 0.0) for path in paths])).sum() > 0:
         model.share.copy_(size / size.sum())

@@ -1,11 +1,13 @@
 """The inputs of one regression: a matrix that stays sparse although it is centred."""
 
+from typing import TypeAlias
+
 import numpy as np
 import torch
 from scipy.sparse import csc_array, csr_array
 from torch import Tensor
 
-Sparse = csr_array | csc_array
+Sparse: TypeAlias = csr_array | csc_array
 
 # A column with entries in more than this share of the rows multiplies faster dense.
 _DENSE_SHARE = 1 / 40
@@ -13,11 +15,11 @@ _COLUMNS_PER_PASS = 4096
 
 
 class Design:
-    """Holds `matrix - present * mean`, so that a root without instances has zeros.
+    """Holds `matrix - total * mean`, so that a root without instances has zeros.
 
     Args:
         matrix: One row for each root, the training roots first.
-        present: Whether each root has instances, averaged over the samples.
+        total: The sum of each root's shares in its instances.
         weight: The weight of each training root.
 
     Attributes:
@@ -25,27 +27,27 @@ class Design:
         variance: Their mean, or zero if that may be all rounding error.
     """
 
-    def __init__(
-        self, matrix: Tensor | Sparse, present: Tensor, weight: Tensor
-    ) -> None:
+    _overlap: Tensor
+
+    def __init__(self, matrix: Tensor | Sparse, total: Tensor, weight: Tensor) -> None:
         self.size, self.width = len(weight), matrix.shape[1]
         if not isinstance(matrix, Tensor) and 2 * self.width <= self.size:
             matrix = torch.from_numpy(matrix.toarray())
-        self._matrix, self._present = matrix, present.unsqueeze(1)
-        self._train = matrix[: self.size] if self.size < len(present) else matrix
-        present = self._present[: self.size]
-        total = (weight @ present).clamp(min=1e-30)
-        self.mean = _times(self._train.T, weight.unsqueeze(1)).T / total
+        self._matrix, self._total = matrix, total.unsqueeze(1)
+        self._train = matrix[: self.size] if self.size < len(total) else matrix
+        total = self._total[: self.size]
+        norm = (weight @ total).clamp(min=1e-30)
+        self.mean = _times(self._train.T, weight.unsqueeze(1)).T / norm
         before = _row_squares(self._train)
         if isinstance(matrix, Tensor):
-            self._matrix = matrix - self._present * self.mean
+            self._matrix = matrix - self._total * self.mean
             self._train, self._pending = self._matrix[: self.size], 0 * self.mean
             self.row_squares, error = _row_squares(self._train), 1e-10
         else:
             self._pending = self.mean  # What is still to be subtracted.
-            half = present * self.mean.square().sum() / 2
+            half = total * self.mean.square().sum() / 2
             self._overlap = _times(self._train, self.mean.T) - half
-            self.row_squares, error = before - 2 * present * self._overlap, 1e-3
+            self.row_squares, error = before - 2 * total * self._overlap, 1e-3
         variance = float(self.row_squares.mean())
         self.variance = variance if variance > error * float(before.mean()) else 0.0
 
@@ -57,20 +59,20 @@ class Design:
 
     def times(self, columns: Tensor) -> Tensor:
         """Multiplies all rows."""
-        return _times(self._matrix, columns) - self._present * (self._pending @ columns)
+        return _times(self._matrix, columns) - self._total * (self._pending @ columns)
 
     def transposed_times(self, rows: Tensor) -> Tensor:
         """Multiplies the training rows."""
-        totals = self._present[: self.size].T @ rows
-        return _times(self._train.T, rows) - self._pending.T * totals
+        sums = self._total[: self.size].T @ rows
+        return _times(self._train.T, rows) - self._pending.T * sums
 
     def gram(self) -> Tensor:
         """Returns the products of all pairs of training rows."""
         if isinstance(self._train, Tensor):
             return self._train @ self._train.T
-        gram, present = _sparse_gram(self._train.tocsc()), self._present[: self.size]
-        gram.addmm_(present, self._overlap.T, alpha=-1)
-        return gram.addmm_(self._overlap, present.T, alpha=-1)
+        gram, total = _sparse_gram(self._train.tocsc()), self._total[: self.size]
+        gram.addmm_(total, self._overlap.T, alpha=-1)
+        return gram.addmm_(self._overlap, total.T, alpha=-1)
 
 
 def _row_squares(matrix: Tensor | Sparse) -> Tensor:

@@ -10,10 +10,7 @@ from pyg_metapath.graph import EdgeType
 from pyg_metapath.index.csr import Csr
 from pyg_metapath.metapath import MetaPath
 
-# The mean number of partial instances that a root may have after each hop. The last
-# entry holds for all later hops.
-FULL, GLANCE = (64, 256, 512, 1024), (32, 64, 128, 256)
-_WIDENING = 8
+WIDENING = 8
 _BOUNDS = np.unique(np.geomspace(1, 1024, 31).round().astype(int))
 _NUM_WALKERS = 1024
 
@@ -44,7 +41,7 @@ class Fanouts:
     def of(self, paths: Iterable[MetaPath]) -> dict[MetaPath, int]:
         prefixes = dict.fromkeys(prefix for path in paths for prefix in path.prefixes())
         return {
-            p: self._step(p.edge_types)[0] * (_WIDENING if p in self.widened else 1)
+            p: self._step(p.edge_types)[0] * (WIDENING if p in self.widened else 1)
             for p in prefixes
         }
 

@@ -20,21 +20,15 @@ _ALIKE = 0.02  # The mean distance between two rows of shares that is no differe
 
 
 class Reach(NamedTuple):
-    """Where each root's instances are at one position.
+    """The share that each root gives each of `nodes`, at one position.
 
     Attributes:
-        matrices: For each kind of mean, the share that a root gives each of `nodes`.
-        nodes: The ascending ids of the nodes that any instance holds.
+        nodes: The ascending ids of the nodes that any instance holds there.
     """
 
-    matrices: dict[Mean, csc_array]
+    by_instance: csc_array
+    by_branch: csc_array
     nodes: Tensor
-
-    @property
-    def distinct_means(self) -> list[Mean]:
-        first, *others = self.matrices.values()
-        distance = sum(np.abs(other.data - first.data).sum() for other in others)
-        return [*self.matrices][: None if distance > _ALIKE * first.shape[0] else 1]
 
 
 class Pool(NamedTuple):
@@ -43,12 +37,32 @@ class Pool(NamedTuple):
     Attributes:
         reach: By position.
         present: Whether each root has instances.
+        count: Their number.
         log_count: The logarithm of one more than their number.
     """
 
     reach: dict[int, Reach]
     present: Tensor
+    count: Tensor  # type: ignore[assignment]
     log_count: Tensor
+
+    def shares(self, position: int, mean: Mean) -> csc_array:
+        """Returns :func:`instance_shares`, summed for each root and node."""
+        matrix, by_branch, _ = self.reach[position]
+        if mean == "sqrt":
+            scaled = matrix.data * self.count.sqrt().numpy()[matrix.indices]
+            return csc_array((scaled, matrix.indices, matrix.indptr), matrix.shape)
+        return by_branch if mean == "branches" else matrix
+
+    def distinct_means(self, position: int) -> list[Mean]:
+        first, second, _ = self.reach[position]
+        count = self.count[self.count > 0]
+        differs: dict[Mean, Any] = {
+            "instances": True,
+            "branches": np.abs(second.data - first.data).sum() > _ALIKE * len(count),
+            "sqrt": count.max() > count.min() * (1 + _ALIKE),
+        }
+        return [mean for mean in differs if differs[mean]]
 
 
 def pool(
@@ -74,7 +88,8 @@ def pool(
             position: _merge(blocks.pop((path, position)), len(seeds))
             for position in positions[path]
         }
-        yield path, Pool(reach, count.sign().mean(dim=0), count.log1p().mean(dim=0))
+        means = (values.mean(dim=0) for values in (count.sign(), count, count.log1p()))
+        yield path, Pool(reach, *means)
 
 
 def _both_shares(found: Instances) -> Tensor:
@@ -102,12 +117,8 @@ def _merge(blocks: list[csr_array], num_samples: int) -> Reach:
     matrix.sum_duplicates()  # Transposing has sorted the entries, in linear time.
     nodes = np.flatnonzero(np.diff(matrix.indptr))
     ptr = np.append(matrix.indptr[nodes], matrix.indptr[-1])
-    shares: dict[Mean, Any] = {
-        "instances": matrix.data.real.copy(),
-        "branches": matrix.data.imag.copy(),
-    }
-    matrices = {
-        mean: csc_array((share, matrix.indices, ptr), shape=(num_roots, len(nodes)))
-        for mean, share in shares.items()
-    }
-    return Reach(matrices, torch.from_numpy(nodes))
+    by_instance, by_branch = (
+        csc_array((part.copy(), matrix.indices, ptr), shape=(num_roots, len(nodes)))
+        for part in (matrix.data.real, matrix.data.imag)
+    )
+    return Reach(by_instance, by_branch, torch.from_numpy(nodes))

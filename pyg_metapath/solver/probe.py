@@ -34,7 +34,7 @@ class Expert(NamedTuple):
         left_out: For each training root, its prediction from the others.
         held_out: Its predictions for the other roots.
         weights: For the model, if they were kept.
-        offset: What to subtract from their output, if a root has instances.
+        offset: What to subtract from their output.
     """
 
     reading: Reading
@@ -93,7 +93,7 @@ class Probe:
         ones = torch.ones(len(nodes), dtype=torch.float32)
         matrix = csc_array((ones.numpy(), place.numpy(), range(len(nodes) + 1)))
         return self._experts(
-            None, Pool({0: Reach({"instances": matrix}, nodes)}, ones, ones), choice
+            None, Pool({0: Reach(matrix, matrix, nodes)}, ones, ones, ones), choice
         )
 
     def experts(
@@ -110,7 +110,7 @@ class Probe:
         targets = [_centre(self.targets), _centre(errors[: len(self.y)])]
         for path, found in self._pools(positions):
             readings = chain(*self.reader.readings(path, found))
-            cheap = [r for r in readings if r.view != "hidden"]
+            cheap = [r for r in readings if r.view != "hidden" and r.mean != "sqrt"]
             scores = [[0.0, 0.0, 0.0]]
             for reading, design, _ in self._inputs(cheap, found):
                 fit = self._quick_fit(design) if reading.view == "features" else 0.0

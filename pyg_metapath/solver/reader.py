@@ -65,7 +65,7 @@ class Reader:
         for position, reach in pool.reach.items():
             if len(reach.nodes) == 0:
                 return
-            means = reach.distinct_means
+            means = pool.distinct_means(position)
             for view in self._views_of(path, position, len(reach.nodes)):
                 yield [Reading(path, position, view, mean) for mean in means]
         if path is not None:
@@ -75,9 +75,18 @@ class Reader:
     def inputs(
         self, reading: Reading, pool: Pool, roots: Tensor, weight: Tensor
     ) -> Inputs:
-        matrix, weights = self._read(reading, pool, roots)
-        present = pool.present.clamp(min=float(reading.is_of_all_roots))
-        return Inputs(reading, Design(matrix, present, weight), weights)
+        position, view = reading.position, reading.view
+        if view in ("count", "presence"):
+            value = pool.log_count if view == "count" else pool.present
+            total = pool.present if view == "count" else torch.ones_like(value)
+            design = Design(value[:, None], total, weight)
+            return Inputs(reading, design, lambda w: Weights(reading, w, _NO_IDS))
+        shares, nodes = pool.shares(position, reading.mean), pool.reach[position].nodes
+        if view == "labels":
+            shares = _without_own(shares, nodes, roots)
+        matrix, weights = self._read(reading, shares, nodes)
+        total = torch.from_numpy(shares @ np.ones(len(nodes), np.float32))
+        return Inputs(reading, Design(matrix, total, weight), weights)
 
     def _views_of(
         self, path: MetaPath | None, position: int, num_nodes: int
@@ -97,19 +106,14 @@ class Reader:
         return self.target if path is None else path.node_types[position]
 
     def _read(
-        self, reading: Reading, pool: Pool, roots: Tensor
+        self, reading: Reading, matrix: csc_array, nodes: Tensor
     ) -> tuple[Tensor | Sparse, Callable[[Tensor], Weights]]:
-        path, position, view, kind = reading
-        if view in ("count", "presence"):
-            value = pool.log_count if view == "count" else pool.present
-            return value[:, None], lambda w: Weights(reading, w, _NO_IDS)
-        matrix, nodes = pool.reach[position].matrices[kind], pool.reach[position].nodes
+        path, position, view, _ = reading
         if view == "ids":
             return matrix, lambda w: Weights(reading, w, nodes)
         if view == "labels":
             labels, known = self._labels.weight.detach(), self._labels.ids
-            others = _without_own(matrix, nodes, roots)
-            mean = torch.from_numpy(others @ self._labels.look_up(nodes).numpy())
+            mean = torch.from_numpy(matrix @ self._labels.look_up(nodes).numpy())
             return mean, lambda w: Weights(reading, labels @ w, known)
         node_type = self._type_at(path, position)
         mean = self._mean_features(node_type, matrix, nodes, view == "hidden")

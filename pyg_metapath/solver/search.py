@@ -81,7 +81,7 @@ class Search:
     def consider(self, positions: Positions) -> None:
         """Adds those of the paths that earn their place."""
         paths = list(positions)
-        self.bar.total += len(paths)
+        self.bar.total = self.bar.n + len(paths)
         glance, second = self.looks
         paths = self._screen(glance, positions, paths, self.bar.update)
         if len(paths) > _FINALISTS or any(len(path) > 2 for path in paths):

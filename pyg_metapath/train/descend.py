@@ -65,6 +65,12 @@ def _evidence(trainer: Trainer) -> Evidence:
     coverage = (
         torch.cat([*in_parts(present, labelled, _ROOTS_PER_PASS)]).double().mean(0)
     )
-    by_path = (terms, shares.tolist(), coverage.tolist())
-    tables = (dict(zip(model.metapaths, values, strict=True)) for values in by_path)
-    return Evidence(problem.y[roots], len(roots), root, *tables)
+    paths = model.metapaths
+    return Evidence(
+        problem.y[roots],
+        len(roots),
+        root,
+        terms=dict(zip(paths, terms, strict=True)),
+        attention=dict(zip(paths, shares.tolist(), strict=True)),
+        coverage=dict(zip(paths, coverage.tolist(), strict=True)),
+    )

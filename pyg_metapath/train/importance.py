@@ -130,8 +130,10 @@ def _measure(
         is_used = after.weight[1:, 1:].any(dim=1, keepdim=True)
         for falls in (after.losses[0] - after.losses[1:]) * is_used:
             spread, mean = torch.std_mean(falls[-evidence.num_judges :], correction=0)
-            total, mean = (max(float(value), 0.0) for value in (falls.sum(), mean))
-            gains.append(_Gain(total, mean, float(spread) / evidence.num_judges**0.5))
+            error = float(spread) / evidence.num_judges**0.5
+            gains.append(
+                _Gain(max(float(falls.sum()), 0), max(float(mean), 0.0), error)
+            )
     return gains
 
 

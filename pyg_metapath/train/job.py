@@ -11,7 +11,7 @@ from torch_geometric.data import HeteroData
 from pyg_metapath import graph
 from pyg_metapath.enumeration import hops_from, hops_within
 from pyg_metapath.files import digest
-from pyg_metapath.metapath import MetaPath, node_types_of
+from pyg_metapath.metapath import MetaPath, hops_of, node_types_of
 from pyg_metapath.ranks import Ranks
 from pyg_metapath.train.recipe import DEFAULT_HOPS, Recipe
 from pyg_metapath.train.splits import Split
@@ -31,7 +31,7 @@ def describe_job(
     if paths is None:
         hops = hops_within(partial(hops_from, data), target, max_hops or DEFAULT_HOPS)
     else:
-        hops = [*dict.fromkeys(hop for path in paths for hop in path.edge_types)]
+        hops = hops_of(paths)
     edges = [recipe.contents.fingerprint(data, hop) for hop in hops]
     x_dict = graph.read_features(data, node_types_of(MetaPath([hop]) for hop in hops))
     labels = y[torch.cat([split.train, split.val])]

@@ -56,7 +56,7 @@ class Recipe(ABC):
         return replace(base, **settings)
 
     def __post_init__(self) -> None:
-        for name in ("prediction_samples", "batch_size", "epochs"):
+        for name in ("prediction_samples", "batch_size", "epochs", "max_bytes"):
             check_int(name, getattr(self, name), 1)
         for name in ("batches_per_epoch", "patience", "top_k"):
             if getattr(self, name) is not None:

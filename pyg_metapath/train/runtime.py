@@ -15,7 +15,12 @@ from pyg_metapath.ranks import Ranks, is_launched
 def choose_device(device: str | torch.device) -> torch.device:
     if device == "auto":
         device = "cuda" if torch.cuda.is_available() else "cpu"
-    device = torch.device(device)
+    try:
+        device = torch.device(device)
+    except RuntimeError:
+        raise ValueError(
+            f"'device' must be 'auto' or a torch device, such as 'cpu' (got {device!r})"
+        ) from None
     if device == torch.device("cuda") and is_launched():
         device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():

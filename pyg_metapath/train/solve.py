@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import groupby
@@ -13,11 +13,8 @@ from torch import Tensor
 from tqdm.auto import tqdm
 
 from pyg_metapath.enumeration import hops_from, hops_within
-from pyg_metapath.index import GraphIndex
-from pyg_metapath.metapath import MetaPath, node_types_of
+from pyg_metapath.metapath import MetaPath, hops_of
 from pyg_metapath.nn import SolvedGraphMSE
-from pyg_metapath.sampler import MetaPathSampler
-from pyg_metapath.solver import fanout
 from pyg_metapath.solver.assemble import assemble, refit
 from pyg_metapath.solver.interactions import find_interactions
 from pyg_metapath.solver.probe import Positions, Probe
@@ -29,13 +26,13 @@ from pyg_metapath.train.graphmse_recipe import GraphMSERecipe
 from pyg_metapath.train.importance import Evidence, judges
 from pyg_metapath.train.problem import Problem
 from pyg_metapath.train.recipe import DEFAULT_HOPS
+from pyg_metapath.train.sampling import FULL, GLANCE, Sampling
 
 # The training roots of each stage. A regression's time is cubic in their number.
 _GLANCE_ROOTS, _SEARCH_ROOTS, MAX_ROOTS = 640, 1536, 5000
 _FEW_OF_A_CLASS = 8  # So many of each class come first.
 _MAX_TAKEN = 32  # More given paths than this are searched, not all taken.
 _DEFAULT_WIDTH, _MAX_WIDTH = 1_000, 20_000
-_CAP = 8192  # On the instances of one root. A λ that we choose seldom comes near it.
 _MAX_INTERACTION_TESTS = 32
 
 
@@ -77,23 +74,14 @@ class Solver:
         data, target = problem.data, problem.target
         self._onward = cache(partial(hops_from, data))
         if paths is None:
-            paths = [
-                MetaPath([h]) for h in hops_within(self._onward, target, self._max_hops)
-            ]
-        if recipe.index is None:
-            index = GraphIndex(data, paths, **vars(recipe.contents))
+            hops = hops_within(self._onward, target, self._max_hops)
         else:
-            index = GraphIndex.cast(recipe.index)
-            hops = dict.fromkeys(hop for path in paths for hop in path.edge_types)
-            index.check(data, hops, recipe.contents)
-        cap = recipe.max_instances or (
-            _CAP if recipe.num_neighbors is None else _CAP // 4
-        )
-        self.recipe = replace(recipe, index=index, max_instances=cap)
-        roots = judges(problem.split.train).numpy()
-        self._full = fanout.Fanouts(index, roots, fanout.FULL)
-        self._glance = fanout.Fanouts(index, roots, fanout.GLANCE)
-        self._types = node_types_of(paths)
+            hops = hops_of(paths)
+        self._types = [*dict.fromkeys(t for hop in hops for t in hop[::2])]
+        train, val, _ = problem.split
+        num_roots = min(len(train), MAX_ROOTS) + len(judges(val))
+        self._sampling = Sampling(problem, recipe, hops, num_roots)
+        self.recipe = self._sampling.recipe
 
     def solve(self, paths: Sequence[MetaPath] | None) -> Solution:
         with torch.no_grad(), torch.autocast("cpu", enabled=False):
@@ -120,7 +108,7 @@ class Solver:
         evidence = Evidence(
             y, len(probe.held), root, by_path, model.attention, probe.coverage
         )
-        bounds = self._bounds(model.metapaths)
+        bounds = self._sampling.bounds(model.metapaths)
         return Solution(model, bounds, evidence, history, interacting)
 
     def _probe(self) -> Probe:
@@ -138,8 +126,8 @@ class Solver:
         y = problem.y[train]
         probe = Probe(
             reader,
-            self._sampler,
-            fanout.FULL[-1],
+            self._sampling.full,
+            FULL[-1],
             problem.seeds,
             task,
             train,
@@ -158,17 +146,20 @@ class Solver:
         return replace(probe, train=train, y=problem.y[train], **changes)
 
     def _search(
-        self, probe: Probe, paths: Sequence[MetaPath] | None, on_change: Any
+        self,
+        probe: Probe,
+        paths: Sequence[MetaPath] | None,
+        on_change: Callable[[Stack], None],
     ) -> Search:
         second = replace(probe, held=probe.held[:0], seeds=probe.seeds[:2])
         glance = self._with_roots(
             second,
             _GLANCE_ROOTS,
-            sampler=self._glancing_sampler,
+            sampler=self._sampling.glance,
             seeds=probe.seeds[:1],
-            width=fanout.GLANCE[-1],
+            width=GLANCE[-1],
         )
-        widened = self._full.widened if self.recipe.num_neighbors is None else None
+        widened = self._sampling.widened
         deadline = self._start + self.recipe.search_seconds
         with tqdm(
             desc="search", total=0, unit="path", disable=not self._problem.progress
@@ -191,19 +182,6 @@ class Solver:
                 stacklevel=1,
             )
         return search
-
-    def _bounds(self, paths: Sequence[MetaPath]) -> Any:
-        given = self.recipe.num_neighbors
-        return self._full.of(paths) if given is None else given
-
-    def _sampler(self, paths: Sequence[MetaPath]) -> MetaPathSampler:
-        recipe = replace(self.recipe, num_neighbors=self._bounds(paths))
-        return recipe.sampler(self._problem.data, paths)
-
-    def _glancing_sampler(self, paths: Sequence[MetaPath]) -> MetaPathSampler:
-        bounds = self._glance.of(paths)
-        recipe = replace(self.recipe, num_neighbors=bounds, max_instances=_CAP // 8)
-        return recipe.sampler(self._problem.data, paths)
 
     def _record(self, history: list[dict[str, Any]], stack: Stack) -> None:
         problem = self._problem

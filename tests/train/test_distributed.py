@@ -8,7 +8,7 @@ from torch.testing import assert_close
 
 from pyg_metapath import fit
 from tests.subprocesses import run_ranks
-from tests.train.two_ranks import EXACT, FIT, first_step, make_graph
+from tests.train.two_ranks import EXACT, FIT, SOLVE, first_step, make_graph
 
 
 @pytest.fixture(scope="module")
@@ -23,6 +23,12 @@ def test_fit_takes_the_steps_of_one_process(ranks, model):
     assert torch.equal(ranks[0][model], ranks[1][model])
     alone = fit(make_graph(), "author", model, **EXACT[model])
     assert_close(ranks[0][model], alone.predict_proba(), atol=2e-3, rtol=0)
+
+
+def test_all_ranks_get_the_first_ones_closed_form(ranks):
+    assert torch.equal(ranks[0]["solved"], ranks[1]["solved"])
+    alone = fit(make_graph(), "author", **SOLVE)
+    assert_close(ranks[0]["solved"], alone.predict_proba(), atol=0.02, rtol=0)
 
 
 def test_fit_resumes_to_the_same_result(ranks):

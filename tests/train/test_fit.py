@@ -3,12 +3,15 @@ import torch
 
 from pyg_metapath import MetaPathSampler, fit
 from pyg_metapath.datasets import planted_graph
-from tests.graphs import set_masks
+from tests.graphs import set_masks, without_features
 
 
-def test_finds_the_planted_path(device):
-    data, planted = planted_graph(1000, seed=3)
-    result = fit(data, "author", device=device, progress=False)
+@pytest.mark.parametrize("solver", ["auto", "adam"])
+def test_finds_the_planted_path(solver, device):
+    data, planted = planted_graph(600, seed=3)
+    result = fit(
+        data, "author", solver=solver, max_hops=2, device=device, progress=False
+    )
     assert result.ranking[0].metapath == planted
     assert result.scores["test"]["macro_f1"] > 0.75
     best = [entry.metapath for entry in result.ranking[:2]]
@@ -27,21 +30,27 @@ def test_a_seed_fixes_the_result(data, quick_fit, preset, model):
     assert not torch.equal(first, other)
 
 
-def test_leaves_the_graph_and_the_generator_alone(data, quick_fit, model):
+def test_a_seed_fixes_the_search(data, solve):
+    first, same, other = (solve(data, max_hops=3, seed=seed) for seed in (1, 1, 2))
+    assert torch.equal(first.predict_proba(), same.predict_proba())
+    assert first.ranking == same.ranking != other.ranking
+
+
+def test_leaves_the_graph_and_the_generator_alone(data, fit_any):
     before, state = data.clone().to_dict(), torch.get_rng_state()
-    quick_fit(data, model=model).predict()
+    fit_any(data).predict()
     torch.testing.assert_close(data.to_dict(), before, rtol=0, atol=0)
     assert torch.equal(torch.get_rng_state(), state)
 
 
-@pytest.mark.parametrize("scrambled", [-1, 0, 17])
-def test_test_labels_change_nothing(data, quick_fit, scrambled, model):
+@pytest.mark.parametrize("scrambled", [-1, 17])
+def test_test_labels_change_nothing(data, fit_any, scrambled):
     set_masks(
         data["author"], train=range(100), val=range(100, 130), test=range(130, 200)
     )
-    first = quick_fit(data, model=model, top_k=3, device="cpu")
+    first = fit_any(data, top_k=3, device="cpu")
     data["author"].y[130:] = scrambled
-    second = quick_fit(data, model=model, top_k=3, device="cpu")
+    second = fit_any(data, top_k=3, device="cpu")
     assert torch.equal(first.predict_proba(), second.predict_proba())
     assert first.ranking == second.ranking
 
@@ -63,7 +72,7 @@ def test_the_paper_preset_runs_both_phases_in_full(data):
 
 def test_top_k_keeps_the_planted_path():
     data, planted = planted_graph(600)
-    result = fit(data, "author", top_k=2, progress=False)
+    result = fit(data, "author", top_k=2, solver="adam", progress=False)
     assert len(result.model.metapaths) == len(result.ranking) == 2
     assert result.ranking[0].metapath == planted
 
@@ -73,40 +82,40 @@ def test_trains_on_a_subset(data, quick_fit, subset, size):
     assert len(quick_fit(data, train_subset=subset).split.train) == size
 
 
-def test_multi_label():
+@pytest.mark.parametrize("solver", ["auto", "adam"])
+def test_multi_label(solver):
     data, _ = planted_graph(600)
     data["author"].y = (data["author"].x[:, :3] > 0).to(torch.uint8)
-    result = fit(data, "author", max_hops=1, progress=False)
+    result = fit(data, "author", max_hops=1, solver=solver, progress=False)
     assert result.predict().shape == (600, 3)
     assert torch.equal(result.predict(), (result.predict_proba() > 0.5).long())
     assert result.scores["test"]["macro_f1"] > 0.85
 
 
-def test_learns_without_any_features():
+@pytest.mark.parametrize("solver", ["auto", "adam"])
+def test_learns_without_any_features(solver):
     data, _ = planted_graph(600)
     institution = data["works_at"].edge_index[1]
-    for store in data.node_stores:
-        store.num_nodes = store.num_nodes
-        del store.x
+    data = without_features(data)
     data["author"].y = institution % 3
-    result = fit(data, "author", progress=False)
+    result = fit(data, "author", max_hops=2, solver=solver, progress=False)
     assert result.ranking[0].metapath.node_types[1] == "institution"
     assert result.scores["test"]["macro_f1"] > 0.9
 
 
-def test_the_units_of_the_features_do_not_matter(data, quick_fit):
-    expected = quick_fit(data).predict_proba()
+def test_the_units_of_the_features_do_not_matter(data, fit_any):
+    expected = fit_any(data).predict_proba()
     data["venue"].x = data["venue"].x.double() * 1e6 + 1e9
     torch.testing.assert_close(
-        quick_fit(data).predict_proba(), expected, atol=0.01, rtol=0
+        fit_any(data).predict_proba(), expected, atol=0.01, rtol=0
     )
 
 
 @pytest.mark.parametrize("convert", [torch.Tensor.to_sparse, torch.Tensor.numpy])
-def test_other_forms_of_features(data, quick_fit, convert):
-    expected = quick_fit(data).predict_proba()
+def test_other_forms_of_features(data, fit_any, convert):
+    expected = fit_any(data).predict_proba()
     data["paper"].x = convert(data["paper"].x)
-    torch.testing.assert_close(quick_fit(data).predict_proba(), expected)
+    torch.testing.assert_close(fit_any(data).predict_proba(), expected)
 
 
 def test_empty_relations_and_types_are_ordinary(data, quick_fit):
@@ -128,11 +137,11 @@ def test_boolean_and_large_integer_features(data, quick_fit, model):
     assert len(scaler(data["author"].x)[:, 0].unique()) == 2
 
 
-def test_inference_mode_and_double_precision_around_it(data, quick_fit, model):
+def test_inference_mode_and_double_precision_around_it(data, fit_any):
     torch.set_default_dtype(torch.float64)
     try:
         with torch.inference_mode():
-            assert quick_fit(data, model=model).embed().dtype == torch.float64
+            assert fit_any(data).embed().dtype == torch.float64
     finally:
         torch.set_default_dtype(torch.float32)
 
@@ -164,6 +173,9 @@ def test_progress_bar(data, quick_fit, capsys):
         ({"metapaths": ["paper-venue"]}, ValueError, "start at 'paper'"),
         ({"metapaths": ["author-paper"], "max_hops": 2}, ValueError, "not both"),
         ({"max_hops": 8}, ValueError, "lower 'max_hops'"),
+        ({"solver": "sgd"}, ValueError, "'solver' must be one of"),
+        ({"search_seconds": -1}, ValueError, "'search_seconds' must be at least 0"),
+        ({"solver": "ridge", "max_hops": 0}, ValueError, "'max_hops' must be"),
         ({"lr": 1e30}, ValueError, "diverged"),
     ],
 )

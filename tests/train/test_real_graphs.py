@@ -2,8 +2,13 @@ import os
 
 import pytest
 
-from benchmarks.accuracy import PAPER_SETTINGS
-from benchmarks.graphs import DATA_SETTING, TARGETS, apply_split, load_real
+from benchmarks.graphs import (
+    DATA_SETTING,
+    PAPER_SETTINGS,
+    TARGETS,
+    apply_split,
+    load_real,
+)
 from pyg_metapath import fit
 
 pytestmark = pytest.mark.skipif(
@@ -14,9 +19,17 @@ pytestmark = pytest.mark.skipif(
 
 # One split varies more than the mean of ten that docs/benchmarks.md reports.
 @pytest.mark.parametrize(
-    ("name", "floor"), [("dblp_gtn", 0.92), ("acm_gtn", 0.90), ("imdb_gtn", 0.54)]
+    ("name", "preset", "floor"),
+    [
+        ("dblp_gtn", "paper", 0.92),
+        ("acm_gtn", "paper", 0.90),
+        ("imdb_gtn", "paper", 0.54),
+        ("dblp_gtn", "default", 0.935),
+        ("acm_gtn", "default", 0.915),
+        ("imdb_gtn", "default", 0.63),
+        ("yelp_hahe", "default", 0.92),
+    ],
 )
-@pytest.mark.parametrize("preset", ["default", "paper"])
 def test_graphmse_scores(name, floor, preset):
     data, target = load_real(name), TARGETS[name]
     apply_split(data, target, split=0)

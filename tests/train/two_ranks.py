@@ -13,6 +13,7 @@ from pyg_metapath.nn import HAHE, GraphMSE, LossOf
 from pyg_metapath.train.trainer import Trainer
 
 FIT = {"pretrain_epochs": 2, "epochs": 3, "progress": False, "device": "cpu"}
+SOLVE = {"max_hops": 2, "progress": False, "device": "cpu"}
 # Without dropout or alignment nothing is random, so ranks must equal one process.
 EXACT = {
     "graphmse": {**FIT, "dropout": 0, "align": False, "batch_size": 33, "top_k": 3},
@@ -84,6 +85,7 @@ def main(folder):
     for model, options in EXACT.items():  # The first call joins the ranks.
         out[model] = fit(data, "author", model, **options).predict_proba()
     rank = dist.get_rank()
+    out["solved"] = fit(data, "author", **SOLVE).predict_proba()
     out["whole"] = fit(data, "author", **FIT).predict_proba()
     out["resumed"] = resumed(data, folder / "run")
     stale, out["errors"] = make_graph(), []

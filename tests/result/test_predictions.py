@@ -18,8 +18,8 @@ def test_outputs(result):
     assert result.predict_proba([]).shape == (0, 4)
 
 
-def test_a_row_does_not_depend_on_the_other_nodes(data, quick_fit, model):
-    result = quick_fit(data, model=model, num_neighbors=2)
+def test_a_row_does_not_depend_on_the_other_nodes(data, fit_any):
+    result = fit_any(data, num_neighbors=2)
     everything = result.predict_proba()
     for nodes in ([7], [9, 3, 9], torch.arange(200) % 3 == 0):
         torch.testing.assert_close(result.predict_proba(nodes), everything[nodes])
