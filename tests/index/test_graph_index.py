@@ -92,7 +92,7 @@ def test_other_formats_are_refused(data, path, monkeypatch):
     with pytest.raises(ValueError, match="is not a pyg_metapath index"):
         GraphIndex.open(path)
     with monkeypatch.context() as patch:
-        patch.setattr(file, "_VERSION", 2)
+        patch.setattr(file, "_ARCHIVE", file._ARCHIVE._replace(version=2))
         GraphIndex(data).save(path)
     with pytest.raises(ValueError, match="version 2"):
         GraphIndex.open(path)
