@@ -87,12 +87,12 @@ def _plant_at_random(data: HeteroData, hops: int, seed: int) -> MetaPath:
         ):
             plant(data, paths[i], seed, features=True, by_walk=seed % 4 < 2)
             if (data["compound"].y >= 0).sum() >= _LEAST_LABELS:
-                break
-    return paths[i]
+                return paths[i]
+    raise SystemExit("No path reaches enough compounds")
 
 
-def _rank(ranking: Ranking, path: MetaPath) -> int:
-    return [entry.metapath for entry in ranking].index(path) + 1
+def _rank(ranking: Ranking, path: MetaPath) -> int | None:
+    return {e.metapath: rank for rank, e in enumerate(ranking, start=1)}.get(path)
 
 
 def main() -> None:

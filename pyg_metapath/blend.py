@@ -6,12 +6,14 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from pyg_metapath.task import Task
 
 # Gaussian priors, which keep the weights finite where the labels are few.
 _WEIGHT_PENALTY, _BIAS_PENALTY = 0.1, 0.01
 _FEW_NODES = 10
+_MAX_VALUES = 2**23
 _MAX_STEPS, _TOLERANCE = 200, 1e-6
 
 
@@ -22,6 +24,13 @@ class Blend(NamedTuple):
     bias: Tensor
     logits: Tensor
     losses: Tensor  # Of each node.
+
+
+class Option(NamedTuple):
+    """The weights of one mixture, and the loss of each node."""
+
+    weight: Tensor
+    losses: Tensor
 
 
 def blend(terms: Tensor, task: Task, y: Tensor) -> Blend:
@@ -67,8 +76,15 @@ def blend(terms: Tensor, task: Task, y: Tensor) -> Blend:
         return Blend(*(part.float() for part in evaluate(torch.tensor(found.x))))
 
 
-def blend_each(base: Tensor, options: list[Tensor], task: Task, y: Tensor) -> Blend:
+def blend_each(
+    base: Tensor, options: list[Tensor], task: Task, y: Tensor
+) -> list[Option]:
     """Blends the terms `base` with the terms of each option in turn."""
-    padded = torch.nn.utils.rnn.pad_sequence(options, batch_first=True)
-    shared = base.expand(len(options), *base.shape)
-    return blend(torch.cat([shared, padded], dim=1), task, y)
+    size = (len(base) + max(map(len, options), default=0)) * base.shape[1:].numel()
+    step, results = max(1, _MAX_VALUES // max(size, 1)), list[Option]()
+    for start in range(0, len(options), step):
+        padded = pad_sequence(options[start : start + step], batch_first=True)
+        shared = base.expand(len(padded), *base.shape)
+        found = blend(torch.cat([shared, padded], dim=1), task, y)
+        results += map(Option, found.weight, found.losses)
+    return results

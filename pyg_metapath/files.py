@@ -20,12 +20,12 @@ _VALUES_PER_PASS = 2**18
 def replacing(path: FilePath) -> Iterator[Path]:
     """Yields a place to write to, which then replaces `path` in one step."""
     path = Path(path).resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
+    check_writable(path)
     with TemporaryDirectory(prefix=".partial-", dir=path.parent) as folder:
         (partial := Path(folder, path.name)).touch()
-        mode = partial.stat().st_mode  # The umask's, which a writer may not keep.
+        mode = (path if path.exists() else partial).stat().st_mode
         yield partial
-        partial.chmod(mode)
+        partial.chmod(mode)  # A writer may not have kept it.
         with partial.open("rb") as file:
             os.fsync(file.fileno())
         partial.replace(path)
@@ -33,6 +33,10 @@ def replacing(path: FilePath) -> Iterator[Path]:
 
 def check_writable(path: Path) -> None:
     """Makes the folder, so that a long job fails at its start and not at its end."""
+    if path.exists() and not path.is_file():
+        raise OSError(f"'{path}' is not a plain file")
+    if path.parent.is_file():
+        raise NotADirectoryError(f"'{path.parent}' is a file, not a folder")
     path.parent.mkdir(parents=True, exist_ok=True)
     TemporaryFile(dir=path.parent).close()
 

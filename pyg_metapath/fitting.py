@@ -100,7 +100,8 @@ def fit(
 
         task = Task.of(y[split.train], y[split.val], recipe.balance_classes)
         seeds = [draw_seed() for _ in range(recipe.prediction_samples)]
-        known = y.index_fill(0, split.test, -1)
+        seen, known = torch.cat([split.train, split.val]), torch.full_like(y, -1)
+        known[seen] = y[seen]
         progress = progress and ranks.rank == 0
         problem = Problem(
             data, target, known, split, task, seeds, device, ranks, progress

@@ -17,7 +17,7 @@ class PathScore(NamedTuple):
     Attributes:
         metapath: The path.
         importance: By how much it lowers the loss, beyond the root's own features and
-            the paths ranked above it. With :obj:`rank_by="attention"`, that instead.
+            the paths taken before it. With :obj:`rank_by="attention"`, that instead.
         spread: The standard error of that fall in loss.
         important: Whether the fall is more than chance would give.
         alone: By how much it lowers the loss without any other path, or :obj:`None`
@@ -49,7 +49,7 @@ class PathScore(NamedTuple):
             f"±{self.spread:.3f}",
             "" if self.alone is None else f"{self.alone:z.3f}",
             f"{self.attention:.2f}",
-            f"{self.coverage:.0%}",
+            "<1%" if 0 < self.coverage < 0.01 else f"{self.coverage:.0%}",
             self.verdict,
             str(self.metapath),
         ]

@@ -13,6 +13,7 @@ from pyg_metapath import graph
 from pyg_metapath.nn.loss import classification_loss, each_loss
 
 _MAX_CLASSES = 100_000
+_FEW_CLASSES, _MAX_GAPS = 128, 10  # Beyond them, `y` holds codes and not class ids.
 
 
 def read_labels(data: HeteroData, target: str) -> tuple[Tensor, Tensor]:
@@ -64,7 +65,13 @@ class Task:
             odds = count.clamp(min=1) / (len(train_y) - count).clamp(min=1)
             prior = odds.log() / (2 if balance else 1)
             return cls(True, len(odds), odds.rsqrt() if balance else None, prior)
-        largest = int(torch.cat([train_y, val_y]).max())
+        classes = torch.cat([train_y, val_y]).unique()
+        largest = int(classes[-1])
+        if largest >= max(_FEW_CLASSES, _MAX_GAPS * len(classes)):
+            raise ValueError(
+                f"'y' holds class {largest:,}, but only {len(classes):,} classes; "
+                f"number the classes from 0, without gaps"
+            )
         if largest >= _MAX_CLASSES:
             raise ValueError(
                 f"'y' holds class {largest:,}; number the classes from 0, up to "

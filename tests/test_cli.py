@@ -65,14 +65,18 @@ def test_nothing_is_overwritten_unasked(command, tmp_path):
         "pyg-metapath: 'report.html' exists; --overwrite replaces it\n",
     )
     assert sorted(os.listdir()) == ["graph.pt", "report.html"]
+    os.chmod("report.html", 0o600)
     assert command(f"{line} --overwrite")[0] == 0
+    assert os.stat("report.html").st_mode & 0o777 == 0o600
+    os.mkfifo("pipe")
+    assert "not a plain file" in command("predict a b --out pipe --overwrite")[2]
     assert command("predict model.safetensors graph.pt --out graph.pt")[0] == 1
 
 
 def test_paths_lists_the_costs(command):
     lines = command("paths graph.pt --max-hops 2")[1].splitlines()
     assert lines[1].split() == ["4.0", "800", "0.0", "author", "-writes->", "paper"]
-    assert lines[-1].startswith("8 paths")
+    assert lines[-1].startswith("Paths: 8.")
 
 
 @pytest.mark.parametrize(
@@ -84,7 +88,7 @@ def test_paths_lists_the_costs(command):
         ("fit graph.pt --out o --target nobody", "Unknown node type 'nobody'"),
         ("fit graph.pt --out o --metapath author-venue", "No relation joins"),
         ("fit graph.pt --out o --device gpu", "'device'"),
-        ("fit graph.pt --out graph.pt", "File exists"),
+        ("fit graph.pt --out graph.pt", "is a file, not a folder"),
         ("paths graph.pt --max-hops 12", "metapaths of up to 12 hops"),
         ("paths .", "Is a directory"),
         ("predict graph.pt graph.pt", "not a pyg_metapath model"),
@@ -102,8 +106,9 @@ class RunsCode:
         return os.mkdir, ("ran",)
 
 
-def test_no_code_runs_from_a_graph(data, command):
-    data["author"].extra = RunsCode()
+@pytest.mark.parametrize("extra", [RunsCode(), np.array(["a", None])])
+def test_no_code_runs_from_a_graph(data, command, extra):
+    data["author"].extra = extra
     torch.save(data, "graph.pt")
     status, _, err = command("paths graph.pt")
     assert (status, os.path.exists("ran")) == (1, False)
@@ -117,6 +122,7 @@ def test_graphs_as_users_save_them(data, form, tmp_path):
     data["author"].name = [f"author {i}" for i in range(200)]
     data["author"].y, data.note = data["author"].y.numpy(), np.float32(1)
     data["venue"].name = np.array(["a"] * 20)
+    data["venue"].since = np.arange(20).astype("datetime64[D]")
     data["paper"].x = data["paper"].x.to_sparse()
     torch.save(form(data), tmp_path / "graph.pt")
     opened = open_graph(str(tmp_path / "graph.pt"), tmp_path)

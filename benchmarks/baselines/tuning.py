@@ -27,7 +27,7 @@ ALTERNATIVES: dict[str, dict[str, list[Any]]] = {
         "hops": [1, 3],
     },
     "sage": {**_SHARED, "layers": [3], "lr": [0.02], **_LAST},
-    "han": {"metapaths": [False], **_SHARED, "lr": [0.02], **_LAST},
+    "han": {"metapaths": [False], **_SHARED, "lr": [0.02], **_LAST, "layers": [1]},
     "hgt": {**_SHARED, "layers": [3], "lr": [0.001], **_LAST},
 }
 

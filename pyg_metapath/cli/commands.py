@@ -33,7 +33,7 @@ def demo(args: Namespace) -> None:
     result = pyg_metapath.fit(data, "author", progress=sys.stderr.isatty())
 
     rank = [entry.metapath for entry in result.ranking].index(planted) + 1
-    print(f"{result}\n\n{result.explain(0)}\n")
+    print(f"{result}\n\n{result.explain(int(result.split.test[0]))}\n")
     print(f"The planted path ranks {rank} of {len(result.ranking)}.")
     if files:
         with replacing(files[0]) as partial:
@@ -61,7 +61,7 @@ def paths(args: Namespace) -> None:
     total = sum(estimate.packed_bytes for estimate in estimates.values()) / 2**20
     print(align(rows, num_text_columns=1))
     print(
-        f"{len(found):,} paths; a sample of {num_roots:,} nodes takes {total:,.1f} MiB"
+        f"Paths: {len(found):,}. Sampling {num_roots:,} nodes takes {total:,.1f} MiB."
     )
 
 
@@ -88,9 +88,7 @@ def predict(args: Namespace) -> None:
 def _claim(files: Iterable[Path], overwrite: bool) -> None:
     """Fails before the work, and not after it."""
     for file in files:
-        if file.is_dir():
-            raise IsADirectoryError(f"'{file}' is a folder")
-        if file.exists() and not overwrite:
+        if file.is_file() and not overwrite:
             raise FileExistsError(f"'{file}' exists; --overwrite replaces it")
         check_writable(file)
 

@@ -23,8 +23,13 @@ _SAFE: list[Any] = [
         storage.EdgeStorage,
         storage.GlobalStorage,
     ),
-    *(np.ndarray, np.dtype, np.empty(0).__reduce__()[0], np.int64(0).__reduce__()[0]),
-    *{type(np.dtype(code)) for code in "?bBhHiIlLqQefdUS"},
+    *(int, float, np.ndarray, np.dtype),
+    *{type(np.dtype(code)) for code in "?bBhHiIlLqQefdUSMm"},
+    *(
+        (maker, f"numpy.{core}.multiarray.{maker.__name__}")  # type: ignore[union-attr]
+        for maker in (np.empty(0).__reduce__()[0], np.int64(0).__reduce__()[0])
+        for core in ("core", "_core")  # Of NumPy 1 and 2.
+    ),
 ]
 
 
@@ -50,13 +55,14 @@ def _read(path: Path) -> Any:
         try:
             saved = torch.load(file, "cpu", weights_only=True)
         except Exception as error:  # A damaged file can raise nearly any kind.
-            if found := re.search(r"GLOBAL (\S+)", str(error)):
+            if found := re.search(r"(?:GLOBAL |got <class ')([\w.]+)", str(error)):
                 raise ValueError(
-                    f"'{path}' holds a {found[1]}, which only running code could "
-                    f"open; save a HeteroData of tensors"
+                    f"'{path}' holds an object of type {found[1]}, which only running "
+                    f"code could open; save tensors, arrays of numbers and plain values"
                 ) from None
             raise ValueError(
-                f"'{path}' is damaged, or was not written by torch.save(data, path)"
+                f"'{path}' is not a whole graph from torch.save(data, path), with the "
+                f"default pickle protocol"
             ) from error
     if isinstance(saved, tuple) and len(saved) > 1 and saved[1] is None:
         saved = saved[0]  # The `processed/data.pt` of a PyG data set.

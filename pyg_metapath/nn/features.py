@@ -1,6 +1,7 @@
 """Makes the features of one node type fit for a layer."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 import torch
 from torch import Tensor
@@ -12,6 +13,9 @@ _VALUES_PER_PASS = 2**20
 # The root mean square length of a scaled row, whatever its width. Chosen on
 # validation scores, with `fit`'s learning rate.
 _ROW_LENGTH = 4.0
+_SAMPLED_ROWS = 4096
+# In median deviations: the reach of the bulk, and where far outliers begin.
+_BULK, _FAR = 6, 18
 _MIN_WORDS, _MAX_WORD_SHARE = 100, 0.25
 
 
@@ -20,7 +24,8 @@ class Features(Module):
 
     Scaling divides each column by its range. A bag of words (100 or more columns,
     none negative, over three quarters zeros) is then weighted by inverse document
-    frequency, and its rows get equal lengths. Other features are centred.
+    frequency, and its rows get equal lengths. Other features are centred, and in a
+    column with far outliers, values beyond the bulk first move to a log scale.
 
     Args:
         node_type: Names the features in errors.
@@ -30,20 +35,22 @@ class Features(Module):
 
     shift: Tensor
     scale: Tensor
+    bulk: Tensor
 
     def __init__(self, node_type: str, channels: int, scaled: bool) -> None:
         super().__init__()
         self.node_type = node_type
         self.scaled = scaled
-        self.is_bag = False
+        self.is_bag = self.has_tails = False
         self.register_buffer("shift", torch.zeros(channels))
         self.register_buffer("scale", torch.ones(channels))
+        self.register_buffer("bulk", torch.zeros(channels))  # Zero without outliers.
 
     def get_extra_state(self) -> Tensor:
-        return torch.tensor(self.is_bag)
+        return torch.tensor([self.is_bag, self.has_tails])
 
     def set_extra_state(self, state: Tensor) -> None:
-        self.is_bag = bool(state)
+        self.is_bag, self.has_tails = state.bool().tolist()
 
     @torch.no_grad()
     def fit(self, x: Tensor) -> None:
@@ -71,7 +78,8 @@ class Features(Module):
             return x * _to_row_length(torch.linalg.vector_norm(x, dim=1, keepdim=True))
         if not x.is_floating_point():  # Large ids and times differ in their low bits.
             x = x.double() if x.element_size() >= 4 else x.to(self.scale.dtype)
-        return (x - self.shift).to(self.scale.dtype).mul_(self.scale)
+        x = _tame(x - self.shift, self.bulk) if self.has_tails else x - self.shift
+        return x.to(self.scale.dtype).mul_(self.scale)
 
     def keeping_sparse(self, x: Tensor) -> Tensor | CsrRows:
         r"""Works like a call, but leaves a sparse bag of words sparse."""
@@ -92,18 +100,47 @@ class Features(Module):
         self.scale.copy_(torch.where(high > 0, rarity / high, 0))
 
     def _fit_columns(self, x: Tensor) -> None:
-        first = next(_dense_parts(x))[0]  # Measuring from it avoids cancellation.
-        total, squares, low, high = first.new_zeros(4, len(first))
-        for part in _dense_parts(x):
-            part = part - first
-            total += part.sum(dim=0)
-            squares += part.square().sum(dim=0)
-            low, high = low.minimum(part.amin(dim=0)), high.maximum(part.amax(dim=0))
-        mean = total / len(x)
+        sample = _dense(sample_rows(x)).double()
+        median = sample.median(dim=0).values  # Measuring from it avoids cancellation.
+        mean, variance, low, high = _moments(part - median for part in _dense_parts(x))
+        away = (sample - median).abs()  # Columns that are mostly one value count too.
+        deviation = away.where(away > 0, torch.nan).nanmedian(dim=0).values
+        is_wild = high.maximum(-low) > _FAR * deviation
+        self.has_tails = bool(is_wild.any())
+        self.bulk.copy_(bulk := torch.where(is_wild, _BULK * deviation, 0))
+        self.shift.copy_(shift := median + mean.where(~is_wild, 0))
+        if self.has_tails:
+            tamed = (_tame(part - shift, bulk) for part in _dense_parts(x))
+            _, variance, low, high = _moments(tamed)
         scale = torch.where(high > low, 1 / (high - low), 0)
-        length = ((squares / len(x) - mean**2) @ scale**2).sqrt()
-        self.shift.copy_(first + mean)
+        length = (variance @ scale**2).sqrt()
         self.scale.copy_(scale * _ROW_LENGTH / length if length > 0 else scale)
+
+
+def sample_rows(x: Tensor) -> Tensor:
+    """Returns up to a few thousand rows, spread over all."""
+    count = min(len(x), _SAMPLED_ROWS, max(16, _VALUES_PER_PASS // x.shape[1:].numel()))
+    return Rows(x).select(torch.arange(count) * len(x) // count)
+
+
+def _moments(parts: Iterator[Tensor]) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Returns each column's mean, variance, minimum and maximum."""
+    first = next(parts)
+    total, squares = first.new_zeros(2, first.size(1))
+    low, high, count = first[0], first[0], 0
+    for part in chain([first], parts):
+        count += len(part)
+        total += part.sum(dim=0)
+        squares += part.square().sum(dim=0)
+        low, high = low.minimum(part.amin(dim=0)), high.maximum(part.amax(dim=0))
+    return total / count, squares / count - (total / count) ** 2, low, high
+
+
+def _tame(x: Tensor, bulk: Tensor) -> Tensor:
+    """Beyond ±`bulk`, unless that is zero, grows as a logarithm up to thrice it."""
+    unit = bulk.where(bulk > 0, 1) / _BULK
+    beyond = ((x.abs() - bulk).clamp(min=0) / unit).log1p().clamp(max=2 * _BULK)
+    return torch.where(bulk > 0, x.clamp(-bulk, bulk) + x.sign() * unit * beyond, x)
 
 
 def as_bag(x: Tensor) -> Tensor | None:

@@ -206,7 +206,8 @@ class GraphMSE(Module):
     @property
     def transductive_types(self) -> list[str]:
         r"""The types for whose single nodes it has weights."""
-        return self.inputs.embedded_types
+        read = self.conv.in_channels
+        return [t for t in self.inputs.embedded_types if t in read]
 
     @property
     def bias(self) -> Tensor:

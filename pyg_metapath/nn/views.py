@@ -4,12 +4,11 @@ import torch
 from torch import Tensor
 from torch.nn import Module
 
-from pyg_metapath.nn.features import Features
-from pyg_metapath.rows import CsrRows, Rows
+from pyg_metapath.nn.features import Features, sample_rows
+from pyg_metapath.rows import CsrRows
 
 _MAX_CHANNELS = 64  # With more, the hidden units would miss most of them.
 _HIDDEN_CHANNELS = 256
-_SAMPLED_ROWS = 4096
 
 
 class FeatureViews(Module):
@@ -37,8 +36,7 @@ class FeatureViews(Module):
         if not self.has_hidden or len(x) == 0:
             return
         generator = torch.Generator().manual_seed(0)
-        ids = torch.arange(0, len(x), max(1, len(x) // _SAMPLED_ROWS))
-        deviation = self.features(Rows(x).select(ids).cpu()).std(dim=0, correction=0)
+        deviation = self.features(sample_rows(x).cpu()).std(dim=0, correction=0)
         inverse = torch.where(deviation > 0, 1 / deviation, 0)
         units = torch.arange(_HIDDEN_CHANNELS)
         for some in (units, units[_HIDDEN_CHANNELS // 2 :]):

@@ -55,6 +55,7 @@ class Explanation:
         node: The node's id.
         label: The class that is explained.
         probability: That of the class.
+        trained_on: Whether it is a training node, whose prediction looks too good.
         own: What the node's own features added.
         own_effect: Their effect on the class.
         paths: The model's paths, the greatest effect first.
@@ -63,6 +64,7 @@ class Explanation:
     node: int
     label: int
     probability: float
+    trained_on: bool
     logits: Tensor
     bias: Tensor
     own: Tensor
@@ -72,9 +74,11 @@ class Explanation:
     def __repr__(self) -> str:
         root_type = self.paths[0].metapath.node_types[0]
         lines = [
-            f"{root_type} {self.node} is of class {self.label} with probability "
-            f"{self.probability:.2f}"
+            f"{root_type} {self.node}: probability {self.probability:.2f} of class "
+            f"{self.label}"
         ]
+        if self.trained_on:
+            lines[0] += " (the model was fitted to this node's label)"
         if self.own.any():
             lines.append(f"{self.own_effect:+z7.2f}  its own features")
         strongest = sorted(self.paths, key=lambda path: -abs(path.effect))[
@@ -111,6 +115,7 @@ def explain(
     seeds: Sequence[int],
     task: Task,
     label: int | None,
+    trained_on: bool,
 ) -> Explanation:
     """For GraphMSE, the sampler of `feed` must record edge ids."""
     own, *by_path = parts = feed.evaluate(model, root, seeds, model.decompose)[0]
@@ -150,7 +155,15 @@ def explain(
     paths.sort(key=lambda path: -path.effect)
     probability = float(task.probabilities(logits[None])[0, label])
     return Explanation(
-        int(root), label, probability, logits, bias, own, float(effect(own)), paths
+        int(root),
+        label,
+        probability,
+        trained_on,
+        logits,
+        bias,
+        own,
+        float(effect(own)),
+        paths,
     )
 
 

@@ -136,7 +136,7 @@ def _decode_settings(kind: type[Recipe], settings: dict[str, Any]) -> Recipe:
 def _resize_tables(model: Network, state: Mapping[str, Tensor]) -> None:
     """The graph may have grown, and with it the tables that were just built."""
     for name, parameter in model.named_parameters():
-        parameter.data = parameter.data[: len(state[name])].clone()
+        parameter.data = parameter.new_empty(len(state[name]), *parameter.shape[1:])
 
 
 def _build_solved(

@@ -119,15 +119,16 @@ class FitResult:
             label: The class to explain; by default the most probable.
         """
         model, feed, root = self._prepare([check_int("node", node, -(2**63))], data)
-        if isinstance(model, HAHE):
-            return explain(model, feed, root, self._seeds, self._task, label)
-        tracing = self._own_tracing if data is None else self._tracing(feed, data)
-        if not all(_same_draws(feed, tracing, root, seed) for seed in self._seeds):
-            raise ValueError(
-                "The graph's edges have changed since this result was made; pass the "
-                "graph as 'data' to explain a prediction on it"
-            )
-        return explain(model, tracing, root, self._seeds, self._task, label)
+        if not isinstance(model, HAHE):
+            tracing = self._own_tracing if data is None else self._tracing(feed, data)
+            if not all(_same_draws(feed, tracing, root, s) for s in self._seeds):
+                raise ValueError(
+                    "The graph's edges have changed since this result was made; pass "
+                    "the graph as 'data' to explain a prediction on it"
+                )
+            feed = tracing
+        trained_on = root in self.split.train
+        return explain(model, feed, root, self._seeds, self._task, label, trained_on)
 
     def save(self, path: FilePath) -> None:
         r"""Writes one file for :func:`load`. An earlier one stays whole until the new

@@ -33,7 +33,7 @@ class Schema(NamedTuple):
     def check(self, data: HeteroData) -> None:
         """Raises `ValueError`, naming all differences. Additions are no difference."""
         graph.check_graph(data)
-        if differences := self._missing(data) or self._changed(data):
+        if differences := self._missing(data) + self._changed(data):
             raise ValueError(
                 f"The graph does not suit the model: {'; '.join(differences)}"
             )
@@ -42,21 +42,26 @@ class Schema(NamedTuple):
         stored, present = graph.edge_types(data), graph.node_types(data)
         walkable = {*stored, *map(graph.reverse_hop, stored)}
         types = dict.fromkeys(t for hop in self.hops for t in hop[::2])
-        return [f"it has no node type '{t}'" for t in types if t not in present] or [
-            f"it has no relation {hop}" for hop in self.hops if hop not in walkable
+        return [f"it has no node type '{t}'" for t in types if t not in present] + [
+            f"it has no relation {hop}"
+            for hop in self.hops
+            if hop not in walkable and {*hop[::2]} <= {*present}
         ]
 
     def _changed(self, data: HeteroData) -> list[str]:
+        present = graph.node_types(data)
         differences = [
             f"'{t}' has {width or 'no'} features, but had {self.widths[t] or 'none'}"
-            for t, width in _widths(data, [*self.widths]).items()
+            for t, width in _widths(
+                data, [t for t in self.widths if t in present]
+            ).items()
             if width != self.widths[t]
         ]
         return differences + [
             f"it has {count:,} '{t}' nodes, but had {size:,} (nodes may be appended, "
             f"but not removed or renumbered)"
             for t, size in self.sizes.items()
-            if (count := graph.count_nodes(data, t)) < size
+            if t in present and (count := graph.count_nodes(data, t)) < size
         ]
 
 

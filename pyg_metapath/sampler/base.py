@@ -4,6 +4,7 @@ import hashlib
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -157,6 +158,14 @@ class Sampler(ABC):
                 _max_bytes=self._max_bytes,
             )
         return InstanceDict(found.items(), self._aliases)
+
+    def coverage(self, roots: Tensor, seed: int) -> dict[MetaPath, float]:
+        r"""Returns, for each metapath, the share of :obj:`roots` that draw a row."""
+        covered = dict.fromkeys(self.metapaths, 0)
+        for part in in_parts(partial(self.sample, seed=seed, padded=False), roots, 512):
+            for path, found in part.items():
+                covered[path] += int(found.count.count_nonzero())
+        return {path: count / max(len(roots), 1) for path, count in covered.items()}
 
     @abstractmethod
     def root_times(

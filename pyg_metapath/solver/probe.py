@@ -21,7 +21,7 @@ from pyg_metapath.task import Task
 
 PENALTIES = (1.0, 10.0)  # Chosen on validation scores.
 _MAX_ENTRIES = 2**24  # Paths are pooled in groups of about this many instances.
-_FEW_ROOTS, _NARROW = 300, 128
+_FEW_ROOTS, _NARROW, _NUM_FOLDS = 300, 128, 8
 
 Positions = Mapping[MetaPath, Sequence[int]]
 Choice = Mapping[Reading, Sequence[float]]  # The penalties to try for each.
@@ -65,6 +65,7 @@ class Probe:
 
     Attributes:
         width: About how many instances `sampler` gives a root.
+        labelled: More roots, to confirm that a path has no instances.
         coverage: For each path sampled so far, the share of roots with instances.
     """
 
@@ -76,6 +77,7 @@ class Probe:
     train: Tensor
     y: Tensor
     held: Tensor
+    labelled: Tensor
     coverage: dict[MetaPath, float]
 
     def __post_init__(self) -> None:
@@ -137,6 +139,10 @@ class Probe:
             for path, found in pool(sampler, group, self.roots, self.seeds):
                 self.coverage[path] = float(found.present.mean())
                 yield path, found
+            if empty := [path for path in group if self.coverage[path] == 0]:
+                self.coverage |= self.sampler(empty).coverage(
+                    self.labelled, self.seeds[0]
+                )
 
     def _inputs(self, readings: Iterable[Reading], found: Pool) -> Iterator[Inputs]:
         """Leaves out those that are alike for all roots."""
@@ -148,37 +154,63 @@ class Probe:
     def _worth_fitting(self, group: list[Reading], found: Pool) -> Iterator[Inputs]:
         """Yields the better kind of mean, unless a quick test can spare the cubic cost
         of a wide regression."""
-        scored = [
+        scored = (
             (resemblance(inputs.design, [_centre(self.targets)])[0], inputs)
             for inputs in self._inputs(group, found)
-        ]
-        if scored:
-            score, best = max(scored, key=lambda pair: pair[0])
-            if score > 1 or best.design.dense is not None or len(self.y) <= _FEW_ROOTS:
-                yield best
+        )
+        score, best = max(scored, key=lambda pair: pair[0], default=(0, None))
+        if best is not None and (
+            score > 1 or best.design.dense is not None or len(self.y) <= _FEW_ROOTS
+        ):
+            yield best
 
     def _experts(
         self, path: MetaPath | None, found: Pool, choice: Choice | None
     ) -> list[Expert]:
-        groups = self.reader.readings(path, found)
+        inputs: Iterable[Inputs]
         if choice is None:
-            inputs = chain.from_iterable(self._worth_fitting(g, found) for g in groups)
+            groups = self.reader.readings(path, found)
+            inputs = (i for group in groups for i in self._worth_fitting(group, found))
         else:
-            inputs = chain(
-                self._inputs((r for r in choice if r.metapath == path), found)
-            )
+            inputs = self._inputs((r for r in choice if r.metapath == path), found)
         experts = []
         for reading, design, weights in inputs:
             penalties = PENALTIES if choice is None else choice[reading]
-            fits = ridge(design, self.targets, self.weight, penalties)
-            for penalty, (coefficients, left_out) in zip(penalties, fits, strict=True):
-                held_out = design.times(coefficients)[len(self.y) :]
-                kept = None if choice is None else weights(coefficients)
-                offset = (design.mean @ coefficients).view(-1)
-                experts.append(
-                    Expert(reading, penalty, left_out, held_out, kept, offset)
-                )
+            solutions, left_out = zip(
+                *ridge(design, self.targets, self.weight, penalties), strict=True
+            )
+            if reading.view == "labels":
+                left_out = self._left_out_by_folds(reading, found, penalties)
+            for penalty, solution, own in zip(
+                penalties, solutions, left_out, strict=True
+            ):
+                held_out = design.times(solution)[len(self.y) :].clone()
+                kept = None if choice is None else weights(solution)
+                offset = (design.mean @ solution).view(-1)
+                experts.append(Expert(reading, penalty, own, held_out, kept, offset))
         return experts
+
+    def _left_out_by_folds(
+        self, reading: Reading, found: Pool, penalties: Sequence[float]
+    ) -> tuple[Tensor, ...]:
+        """A root's label is in the inputs of others, so leaving out its row is not
+        enough: behind a hub, the mean of all labels but one betrays that one. Here a
+        fold's labels are in no input of the regression that predicts it."""
+        out = self.targets.new_zeros(len(penalties), *self.targets.shape)
+        folds = torch.arange(len(self.y)) % _NUM_FOLDS
+        for fold in (folds == number for number in folds.unique()):
+            weight, hidden = self.weight * ~fold, self.train[fold]
+            design = self.reader.inputs(
+                reading, found, self.roots, weight, hidden
+            ).design
+            fits = (
+                ridge(design, self.targets, weight, penalties)
+                if design.variance
+                else ()
+            )
+            for own, (solution, _) in zip(out, fits, strict=False):
+                own[fold] = design.times(solution)[: len(fold)][fold]
+        return out.unbind()
 
 
 def _centre(rows: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from scipy.sparse import csc_array, csr_array
+from scipy.sparse import csc_array, csr_array, diags_array
 from torch import Tensor
 
 from pyg_metapath.metapath import MetaPath
@@ -16,7 +16,7 @@ from pyg_metapath.solver.design import Design, Sparse
 from pyg_metapath.solver.pooling import Pool
 
 _VALUES_PER_PASS = 2**22
-_MAX_TABLE_VALUES = 2**26
+_MAX_TABLE_VALUES, _MAX_WORD_ENTRIES = 2**26, 2**24
 _NO_IDS = torch.empty(0, dtype=torch.int64)
 
 
@@ -73,8 +73,14 @@ class Reader:
             yield [Reading(path, len(path), "presence")]
 
     def inputs(
-        self, reading: Reading, pool: Pool, roots: Tensor, weight: Tensor
+        self,
+        reading: Reading,
+        pool: Pool,
+        roots: Tensor,
+        weight: Tensor,
+        hidden: Tensor = _NO_IDS,
     ) -> Inputs:
+        """The nodes `hidden` count as unlabelled."""
         position, view = reading.position, reading.view
         if view in ("count", "presence"):
             value = pool.log_count if view == "count" else pool.present
@@ -84,7 +90,7 @@ class Reader:
         shares, nodes = pool.shares(position, reading.mean), pool.reach[position].nodes
         if view == "labels":
             shares = _without_own(shares, nodes, roots)
-        matrix, weights = self._read(reading, shares, nodes)
+        matrix, weights = self._read(reading, shares, nodes, hidden)
         total = torch.from_numpy(shares @ np.ones(len(nodes), np.float32))
         return Inputs(reading, Design(matrix, total, weight), weights)
 
@@ -106,14 +112,15 @@ class Reader:
         return self.target if path is None else path.node_types[position]
 
     def _read(
-        self, reading: Reading, matrix: csc_array, nodes: Tensor
+        self, reading: Reading, matrix: csc_array, nodes: Tensor, hidden: Tensor
     ) -> tuple[Tensor | Sparse, Callable[[Tensor], Weights]]:
         path, position, view, _ = reading
         if view == "ids":
             return matrix, lambda w: Weights(reading, w, nodes)
         if view == "labels":
             labels, known = self._labels.weight.detach(), self._labels.ids
-            mean = torch.from_numpy(matrix @ self._labels.look_up(nodes).numpy())
+            shown = self._labels.look_up(nodes) * ~torch.isin(nodes, hidden)[:, None]
+            mean = torch.from_numpy(matrix @ shown.numpy())
             return mean, lambda w: Weights(reading, labels @ w, known)
         node_type = self._type_at(path, position)
         mean = self._mean_features(node_type, matrix, nodes, view == "hidden")
@@ -129,7 +136,8 @@ class Reader:
         if view.features.is_bag:
             ptr, col, value = self.features(node_type, nodes, hidden)
             parts = value.float().numpy(), col.int().numpy(), ptr.int().numpy()
-            return shares.tocsr() @ csr_array(parts, shape=(len(nodes), view.channels))
+            words = csr_array(parts, shape=(len(nodes), view.channels))
+            return shares.tocsr() @ _commonest(words, shares)
         step = max(
             1, _VALUES_PER_PASS // (len(view.phase) if hidden else view.channels)
         )
@@ -139,6 +147,16 @@ class Reader:
             part = shares if len(nodes) <= step else shares[:, start : start + step]
             total += part @ np.asarray(x, np.float32)
         return torch.from_numpy(total)
+
+
+def _commonest(words: csr_array, shares: csc_array) -> csr_array:
+    """Drops rare words, if the roots would have too many entries with them."""
+    limit = _MAX_WORD_ENTRIES // shares.shape[0]
+    entries = np.diff(shares.indptr).astype(np.int64) @ np.diff(words.indptr)
+    if words.shape[1] > limit and entries > _MAX_WORD_ENTRIES:
+        uses = np.bincount(words.indices, minlength=words.shape[1])
+        words = words @ diags_array(uses > np.sort(uses)[-limit - 1], dtype=np.float32)
+    return words
 
 
 def _without_own(shares: csc_array, nodes: Tensor, roots: Tensor) -> csc_array:

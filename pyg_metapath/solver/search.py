@@ -16,7 +16,7 @@ from pyg_metapath.solver.stack import Stack
 # Each round draws more instances for fewer paths: a glance at all of one length, a
 # second look at some, and regressions for the finalists.
 _SECOND_LOOKS, _FINALISTS = 48, 12
-_LEAST_PROMISE, _LEAST_GAIN = 2.0, 0.5
+_LEAST_PROMISE, _LEAST_GAIN, _LEAST_SHARE = 2.0, 0.5, 0.02
 _WIDENINGS, _WORTH_WIDENING = 3, 6.0
 _PATHS_PER_LOOK = 64
 
@@ -100,13 +100,26 @@ class Search:
                 self._restack(self.stack.experts + self.examined[paths.pop(0)])
 
     def finish(self) -> None:
-        """Adds the path that predicts best alone. It may have come too late to gain
-        much, when others had pieced together what it says."""
-        gains = Stack(self.root, self.probe).gains([*self.examined.values()])
+        """Adds the path that predicts best alone, which may have come after others had
+        pieced together what it says. Then drops the paths that are no longer needed."""
+        bare = Stack(self.root, self.probe)
+        gains = bare.gains([*self.examined.values()])
+        best = None
         if len(gains) > 0 and gains.max() > self._least_gain():
             best = [*self.examined][int(gains.argmax())]
             if best not in self.stack.sizes():
                 self._restack(self.stack.experts + self.examined[best])
+
+        stack, sizes = self.stack, self.stack.sizes()
+        for path in sorted(sizes, key=lambda path: (-len(path), sizes[path])):
+            rest = [e for e in stack.experts if e.reading.metapath != path]
+            if path != best:
+                without = Stack(rest, self.probe)
+                is_faint = sizes[path] < _LEAST_SHARE * sum(sizes.values())
+                if is_faint or without.total - stack.total < _LEAST_GAIN * len(path):
+                    stack = without
+        chance = min(3 + 1.5 * len(stack.sizes()), len(self.probe.y) / 25)
+        self._restack(stack.experts if bare.total - stack.total > chance else self.root)
 
     def _least_gain(self) -> float:
         """The best of many useless paths gains about twice the log of their number."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from pyg_metapath.blend import Blend, blend, blend_each
+from pyg_metapath.blend import Option, blend, blend_each
 from pyg_metapath.metapath import MetaPath
 from pyg_metapath.solver.probe import Expert, Probe
 
@@ -19,6 +19,7 @@ class Stack:
 
     Attributes:
         loss: The mean loss of the training roots.
+        total: Its sum, in nats.
         errors: Their labels less their probabilities.
         held_out: The logits of the other roots.
     """
@@ -26,12 +27,13 @@ class Stack:
     def __init__(self, experts: Sequence[Expert], probe: Probe) -> None:
         self._probe = probe
         task, y = probe.task, probe.y
-        weight, bias, logits, _ = (
+        weight, bias, logits, losses = (
             part[0] for part in blend(self._left_out(experts)[None], task, y)
         )
         self.experts = [e for e, w in zip(experts, weight, strict=True) if w > 0]
         self.weight, self.bias, self._logits = weight[weight > 0], bias, logits
         self.loss = float(task.loss(logits, y))
+        self.total = float(losses.sum())
         self.errors = task.indicators(y) - task.probabilities(logits)
         self.held_out = bias + self._mix(self.experts, self.weight)[len(y) :]
 
@@ -46,15 +48,18 @@ class Stack:
     def gains(self, options: Sequence[Sequence[Expert]]) -> Tensor:
         """Returns by how much each group of experts would lower the total loss."""
         base = (self._logits - self.bias)[None]
-        losses = self._blend_each(base, [[], *options]).losses.sum(dim=1)
+        mixtures = self._blend_each(base, [[], *options])
+        losses = torch.stack([mixture.losses.sum() for mixture in mixtures])
         return losses[0] - losses[1:]
 
     def alone(self, options: Sequence[Sequence[Expert]]) -> list[Tensor]:
         """Returns what each group, mixed by itself, adds to the logits of all roots."""
-        weights = self._blend_each(self._left_out([]), options).weight
-        return [*map(self._mix, options, weights)]
+        mixtures = self._blend_each(self._left_out([]), options)
+        return [*map(self._mix, options, (mixture.weight for mixture in mixtures))]
 
-    def _blend_each(self, base: Tensor, options: Sequence[Sequence[Expert]]) -> Blend:
+    def _blend_each(
+        self, base: Tensor, options: Sequence[Sequence[Expert]]
+    ) -> list[Option]:
         terms = [self._left_out(experts) for experts in options]
         return blend_each(base, terms, self._probe.task, self._probe.y)
 

@@ -32,8 +32,8 @@ class Checkpoint:
 
     def claim(self, job: Mapping[str, Any]) -> None:
         """Refuses a file from another job, and so never overwrites one."""
-        self._job = job
-        if self.saved and (name := first_difference(self.saved["job"], job)):
+        self._job = {**self._job, **job}
+        if self.saved and (name := first_difference(job, self.saved["job"])):
             raise ValueError(
                 f"The checkpoint '{self._path}' is from a run that differs in its "
                 f"{name}; choose another file, or delete it to start afresh"

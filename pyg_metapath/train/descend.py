@@ -2,20 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 
-import torch
-
 from pyg_metapath.checks import draw_seed
 from pyg_metapath.metapath import MetaPath, MetaPathLike
-from pyg_metapath.sampler.base import in_parts
 from pyg_metapath.train.checkpoint import Checkpoint
-from pyg_metapath.train.importance import Evidence, judges
+from pyg_metapath.train.importance import Evidence
 from pyg_metapath.train.problem import Fitted, Problem
 from pyg_metapath.train.recipe import Recipe
 from pyg_metapath.train.runtime import set_seed
 from pyg_metapath.train.trainer import Trainer
 
 _MAX_PATHS = 2_000  # Each has an encoder of its own.
-_ROOTS_PER_PASS = 512
 
 
 def descend(
@@ -38,6 +34,8 @@ def descend(
     if problem.ranks.rank > 0:  # Otherwise all would drop out alike.
         set_seed(draw_seed() ^ problem.ranks.rank, problem.device)
     trainer = Trainer(net, feed, problem, recipe, file)
+    if file is not None:  # A search that is repeated may end elsewhere.
+        file.claim({"chosen metapaths": [path.edge_types for path in paths]})
     if file is not None and file.saved:
         if len(kept := file.saved["state"]["paths"]) < len(paths):
             prune(kept)
@@ -53,18 +51,9 @@ def descend(
 
 def _evidence(trainer: Trainer) -> Evidence:
     model, feed, problem = trainer.model, trainer.feed, trainer.problem
-    roots, seeds = judges(problem.split.val), problem.seeds
+    roots, seeds = problem.judges, problem.seeds
     root, *terms = feed.evaluate(model, roots, seeds, model.decompose).unbind(1)
     shares = feed.evaluate(model, roots, seeds, model.path_attention).mean(dim=0)
-
-    def present(part: torch.Tensor) -> torch.Tensor:
-        found = feed.sampler.sample(part, seeds[0], padded=False).values()
-        return torch.stack([instances.count > 0 for instances in found], dim=1)
-
-    labelled = torch.cat([judges(problem.split.train), roots])
-    coverage = (
-        torch.cat([*in_parts(present, labelled, _ROOTS_PER_PASS)]).double().mean(0)
-    )
     paths = model.metapaths
     return Evidence(
         problem.y[roots],
@@ -72,5 +61,5 @@ def _evidence(trainer: Trainer) -> Evidence:
         root,
         terms=dict(zip(paths, terms, strict=True)),
         attention=dict(zip(paths, shares.tolist(), strict=True)),
-        coverage=dict(zip(paths, coverage.tolist(), strict=True)),
+        coverage=feed.sampler.coverage(problem.labelled, seeds[0]),
     )

@@ -99,6 +99,10 @@ class GraphMSERecipe(Recipe):
         check_choice("solver", self.solver, ("auto", "ridge", "adam"))
         check_seconds("search_seconds", self.search_seconds)
 
+    def describe(self) -> dict[str, str]:
+        budget = None if self.solver == "adam" else self.max_bytes  # It bounds λ.
+        return super().describe() | {"setting 'max_bytes'": repr(budget)}
+
     def for_other_graph(self) -> Self:
         return replace(self, index=None)
 
@@ -124,4 +128,10 @@ class GraphMSERecipe(Recipe):
         self, data: HeteroData, paths: Sequence[MetaPath], num_classes: int
     ) -> GraphMSE:
         options = self.model_options(*_SAMPLER_SETTINGS, *_SOLVER_SETTINGS)
-        return GraphMSE.from_data(data, paths, num_classes, **options)
+        model = GraphMSE.from_data(data, paths, num_classes, **options)
+        if model.transductive_types and not self.node_ids:
+            raise ValueError(
+                f"With node_ids=False, gradient descent needs features for "
+                f"{model.transductive_types}; use solver='ridge' or other metapaths"
+            )
+        return model

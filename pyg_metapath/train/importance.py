@@ -12,7 +12,7 @@ from pyg_metapath.metapath import MetaPath
 from pyg_metapath.ranking import PathScore, Ranking
 from pyg_metapath.task import Task
 
-_MAX_NODES, _MAX_STEPS, _MAX_VALUES = 4096, 16, 2**22
+_MAX_STEPS = 16
 # Total falls in loss, in nats. A useless term gains about half of a squared normal.
 _SLIGHT, _CLEAR = 2.0, 4.0
 
@@ -22,7 +22,7 @@ class Evidence(NamedTuple):
 
     Attributes:
         y: The labels: of training nodes that were left out in turn, if any, and then
-            of the validation nodes of :func:`judges`.
+            of validation nodes.
         num_judges: How many of them are validation nodes.
         root: The part of the logits that comes from a node's own features.
         terms: The part that comes from each path.
@@ -46,55 +46,51 @@ class _Gain(NamedTuple):
     spread: float = 0.0
 
 
-def judges(nodes: Tensor) -> Tensor:
-    """Thins out many nodes evenly."""
-    return nodes[:: math.ceil(len(nodes) / _MAX_NODES)]
-
-
 def rank_paths(evidence: Evidence, task: Task, rank_by: str) -> Ranking:
     """Removing one path at a time would find nothing in two that say the same. So the
     paths are added, the best next, and each is credited with its own fall in loss."""
-    gains, alone = _add_in_turn(evidence, task)
-    least = (_CLEAR + math.log(max(len(alone), 1))) / evidence.num_judges
+    terms = {path: _standard(term) for path, term in evidence.terms.items()}
+    gains, alone = _add_in_turn(terms, evidence, task)
     scores = []
     for path, coverage in evidence.coverage.items():
-        _, mean, spread = gains.get(path, _Gain())
-        attention = evidence.attention.get(path, 0.0)
-        importance = attention if rank_by == "attention" else mean
-        single = alone[path].mean if path in alone else None
-        important = mean > max(least, 2 * spread)
-        scores.append(
-            PathScore(
-                path,
-                importance,
-                spread,
-                important,
-                single,
-                attention,
-                coverage,
-            )
+        gain, attention = gains.get(path, _Gain()), evidence.attention.get(path, 0.0)
+        score = PathScore(
+            metapath=path,
+            importance=attention if rank_by == "attention" else gain.mean,
+            spread=gain.spread,
+            important=_is_clear(gain, evidence),
+            alone=alone[path].mean if path in alone else None,
+            attention=attention,
+            coverage=coverage,
         )
-    # Among paths that add nothing, the useful ones lead, each after its prefixes.
+        scores.append(score)
+
+    # Among paths that add nothing, those whose own term is useful lead, each after its
+    # prefixes.
+    own = _measure(_standard(evidence.root), [*terms.values()], evidence, task)
     standing = dict.fromkeys(evidence.coverage, 0.0)
-    for path, gain in alone.items():
+    for path, gain in zip(terms, own, strict=True):
         for prefix in path.prefixes():
             standing[prefix] = max(standing.get(prefix, 0.0), gain.total)
-    scores.sort(
-        key=lambda e: (
-            -e.importance,
-            e.coverage == 0,
-            -standing[e.metapath],
-            len(e.metapath),
-        )
+    scores.sort(key=lambda e: (e.coverage == 0, -standing[e.metapath], len(e.metapath)))
+    return Ranking(sorted(scores, key=lambda entry: -entry.importance))
+
+
+def _is_clear(gain: _Gain, evidence: Evidence) -> bool:
+    """The validation nodes must agree. If they are too few to rule out chance, a far
+    greater gain on the left-out nodes will do, which the search has picked over."""
+    chance = _CLEAR + math.log(max(len(evidence.terms), 1))
+    return gain.mean > 2 * gain.spread and (
+        gain.mean * evidence.num_judges > chance
+        or gain.total > 2 * (chance + math.log(len(evidence.coverage)))
     )
-    return Ranking(scores)
 
 
 def _add_in_turn(
-    evidence: Evidence, task: Task
+    terms: Mapping[MetaPath, Tensor], evidence: Evidence, task: Task
 ) -> tuple[dict[MetaPath, _Gain], dict[MetaPath, _Gain]]:
     """A path holds the nodes of its prefixes, so their terms come with it."""
-    terms = {path: _standard(term) for path, term in evidence.terms.items()}
+    terms = dict(terms)
     taken = [_standard(evidence.root)]
     gains: dict[MetaPath, _Gain] = {}
     alone: dict[MetaPath, _Gain] = {}
@@ -122,18 +118,14 @@ def _measure(
     """Lets each option's terms join the mixture. Weights are fitted anew, so an
     encoder's scale plays no part."""
     now = blend(taken[None], task, evidence.y)
-    base, gains = now.logits - now.bias, []
-    step = max(1, _MAX_VALUES // base.numel())
-    for start in range(0, len(options), step):
-        some = [base[:0], *options[start : start + step]]
-        after = blend_each(base, some, task, evidence.y)
-        is_used = after.weight[1:, 1:].any(dim=1, keepdim=True)
-        for falls in (after.losses[0] - after.losses[1:]) * is_used:
-            spread, mean = torch.std_mean(falls[-evidence.num_judges :], correction=0)
-            error = float(spread) / evidence.num_judges**0.5
-            gains.append(
-                _Gain(max(float(falls.sum()), 0), max(float(mean), 0.0), error)
-            )
+    base = now.logits - now.bias
+    after = blend_each(base, [base[:0], *options], task, evidence.y)
+    before, gains = after[0].losses, []
+    for mixture in after[1:]:
+        falls = (before - mixture.losses) * mixture.weight[1:].any()
+        spread, mean = torch.std_mean(falls[-evidence.num_judges :], correction=0)
+        error = float(spread) / evidence.num_judges**0.5
+        gains.append(_Gain(max(float(falls.sum()), 0), max(float(mean), 0.0), error))
     return gains
 
 

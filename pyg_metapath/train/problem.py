@@ -1,5 +1,6 @@
 """What each way of fitting a model is given, and what it returns."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -20,6 +21,8 @@ from pyg_metapath.train.splits import Split
 
 Model = SolvedGraphMSE | GraphMSE | HAHE
 
+_MAX_NODES = 4096
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -39,6 +42,16 @@ class Problem:
     ranks: Ranks
     progress: bool
 
+    @property
+    def judges(self) -> Tensor:
+        """The validation nodes on which paths are measured."""
+        return _thin(self.split.val)
+
+    @property
+    def labelled(self) -> Tensor:
+        """Training and validation nodes that stand for all."""
+        return torch.cat([_thin(self.split.train), self.judges])
+
     def feed(self, recipe: Recipe, paths: Sequence[MetaPath]) -> Feed:
         feed = recipe.feed(self.data, paths, self.device)
         feed.divide_among(self.ranks, recipe.batch_size)
@@ -48,6 +61,10 @@ class Problem:
         return self.ranks.by_first(
             lambda: rank_paths(evidence, self.task, recipe.rank_by)
         )
+
+
+def _thin(nodes: Tensor) -> Tensor:
+    return nodes[:: math.ceil(len(nodes) / _MAX_NODES)]
 
 
 class Fitted(NamedTuple):

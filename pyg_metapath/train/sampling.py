@@ -10,7 +10,6 @@ from pyg_metapath.metapath import MetaPath
 from pyg_metapath.sampler import MetaPathSampler
 from pyg_metapath.solver.fanout import WIDENING, Fanouts
 from pyg_metapath.train.graphmse_recipe import GraphMSERecipe
-from pyg_metapath.train.importance import judges
 from pyg_metapath.train.problem import Problem
 
 # The mean number of partial instances that a root may have after each hop. The last
@@ -56,7 +55,7 @@ class Sampling:
             recipe, index=index, max_instances=recipe.max_instances or cap
         )
 
-        roots = judges(problem.split.train).numpy()
+        roots = problem.labelled.numpy()
         self._full, self._glance = (
             Fanouts(index, roots, [min(width, room) for width in widths])
             for widths in (FULL, GLANCE)

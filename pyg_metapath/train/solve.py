@@ -23,7 +23,7 @@ from pyg_metapath.solver.search import Search
 from pyg_metapath.solver.stack import Stack
 from pyg_metapath.train.feed import read_features
 from pyg_metapath.train.graphmse_recipe import GraphMSERecipe
-from pyg_metapath.train.importance import Evidence, judges
+from pyg_metapath.train.importance import Evidence
 from pyg_metapath.train.problem import Problem
 from pyg_metapath.train.recipe import DEFAULT_HOPS
 from pyg_metapath.train.sampling import FULL, GLANCE, Sampling
@@ -78,8 +78,7 @@ class Solver:
         else:
             hops = hops_of(paths)
         self._types = [*dict.fromkeys(t for hop in hops for t in hop[::2])]
-        train, val, _ = problem.split
-        num_roots = min(len(train), MAX_ROOTS) + len(judges(val))
+        num_roots = min(len(problem.split.train), MAX_ROOTS) + len(problem.judges)
         self._sampling = Sampling(problem, recipe, hops, num_roots)
         self.recipe = self._sampling.recipe
 
@@ -122,8 +121,6 @@ class Solver:
             recipe.scale_features,
             recipe.node_ids,
         )
-        held = judges(problem.split.val)
-        y = problem.y[train]
         probe = Probe(
             reader,
             self._sampling.full,
@@ -131,9 +128,10 @@ class Solver:
             problem.seeds,
             task,
             train,
-            y,
-            held,
-            {},
+            problem.y[train],
+            problem.judges,
+            problem.labelled,
+            coverage={},
         )
         return self._with_roots(probe, _SEARCH_ROOTS)
 
@@ -185,7 +183,7 @@ class Solver:
 
     def _record(self, history: list[dict[str, Any]], stack: Stack) -> None:
         problem = self._problem
-        y = problem.y[judges(problem.split.val)]
+        y = problem.y[problem.judges]
         history.append(
             {
                 "phase": "search",

@@ -40,10 +40,11 @@ def make_split(
     if len(val) == 0:
         val, train = _take_at_random(train, num_held_out)
     if len(train) == 0:
+        counts = {name: len(nodes) for name, nodes in ids.items()}
         raise ValueError(
-            f"No labelled '{target}' node is left to train on: "
-            f"{int(labelled.sum())} have a label, and the masks select "
-            f"{ {name: len(nodes) for name, nodes in ids.items()} } of them"
+            f"No labelled '{target}' node is left to train on: {int(labelled.sum())} "
+            f"have a label"
+            + (f", and the masks select {counts} of them" if ids else "")
         )
     if isinstance(subset, float):
         subset = max(1, round(subset * len(train)))

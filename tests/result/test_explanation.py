@@ -15,6 +15,7 @@ def test_the_parts_add_up_to_the_prediction(data, fit_any, device):
         why = result.explain(node)
         total = why.bias + why.own + sum(path.logits for path in why.paths)
         assert_close(total.softmax(dim=0), result.predict_proba([node])[0])
+        assert why.trained_on == (node in result.split.train)
         assert why.label == result.predict([node])
         for path in why.paths:
             if isinstance(result.model, HAHE):

@@ -9,6 +9,7 @@ from pyg_metapath.datasets import planted_graph
 from pyg_metapath.nn import GraphMSE, SolvedGraphMSE
 from pyg_metapath.nn.features import Features
 from pyg_metapath.nn.shares import instance_shares
+from pyg_metapath.solver import reader
 from pyg_metapath.train import choice, solve
 from tests.graphs import AA, AB, BC, make_graph, set_masks, without_features
 
@@ -87,6 +88,46 @@ def test_a_root_never_reads_its_own_label(revisit):
     assert result.history[-1]["train_loss"] > 1.0
 
 
+@pytest.mark.parametrize("groups", [1, 2])
+def test_the_labels_behind_a_hub_do_not_betray_the_one_left_out(groups):
+    data = make_graph(
+        {"a": 300, "b": groups}, {AB: [(a, a % groups) for a in range(300)]}
+    )
+    data["a"].y = torch.randint(4, (300,))
+    data["a"].x = torch.eye(4)[data["a"].y] + 0.5 * torch.randn(300, 4)
+    set_masks(data["a"], train=range(150), val=range(150, 300))
+    last = fit(data, "a", max_hops=2, num_neighbors=-1, progress=False).history[-1]
+    assert last["train_loss"] > last["val_loss"] - 0.25
+    assert last["val_macro_f1"] > 0.65
+
+
+@pytest.mark.parametrize("solver", ["ridge", "adam"])
+def test_outliers_and_heavy_tails_do_not_hide_a_column(solver):
+    data = make_graph({"a": 400, "b": 400}, {AB: [(i, i) for i in range(400)]})
+    data["a"].x, data["b"].x = torch.randn(2, 400, 4)
+    data["a"].y = torch.stack([data["a"].x[:, 0] > 0, data["b"].x[:, 0] > 0.5], dim=1)
+    data["a"].x[5, 0], data["b"].x[:, 0] = -1e30, (2 * data["b"].x[:, 0]).exp()
+    result = fit(data, "a", max_hops=1, solver=solver, progress=False)
+    assert (result.predict() == data["a"].y).float().mean(dim=0).min() > 0.88
+
+
+def test_rare_words_give_way_to_the_memory_limit(data, solve, monkeypatch):
+    monkeypatch.setattr(reader, "_MAX_WORD_ENTRIES", 180 * 10)
+    words = (torch.rand(400, 200) < 0.03).float()
+    words[:, :4] = torch.eye(4)[data["appears_in"].edge_index[1] % 4]
+    data["paper"].x = words
+    author, paper = data["writes"].edge_index
+    data["author"].y = (
+        torch.zeros(200, 4).index_add(0, author, words[paper, :4]).argmax(1)
+    )
+    model = solve(data, metapaths=["author-paper"]).model
+    (used,) = (
+        w.weight.any(dim=1) for w in model.weights if w.reading[1:3] == (1, "features")
+    )
+    assert used[:4].all()
+    assert used.sum() <= 10
+
+
 def test_labels_of_neighbours_predict_without_features():
     result = fit(homophilous(), "a", max_hops=2, progress=False)
     assert result.scores["test"]["macro_f1"] > 0.95
@@ -94,6 +135,8 @@ def test_labels_of_neighbours_predict_without_features():
 
 def test_without_node_ids_it_predicts_on_an_unrelated_graph(solve):
     result = solve(planted_graph(400)[0], max_hops=2, node_ids=False)
+    with pytest.raises(ValueError, match=r"needs features for \['venue'\]"):
+        solve(without_features(result.data, "venue"), solver="adam", node_ids=False)
     other = planted_graph(100, seed=1)[0]
     assert (result.predict(data=other) == other["author"].y).float().mean() > 0.8
 

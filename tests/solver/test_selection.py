@@ -6,7 +6,7 @@ from pyg_metapath import MetaPath, MetaPathSampler, enumerate_metapaths, fit
 from pyg_metapath.datasets import planted_graph
 from pyg_metapath.index import GraphIndex
 from pyg_metapath.solver.fanout import Fanouts
-from tests.graphs import AB, BC, make_graph, without_features
+from tests.graphs import AB, BC, make_graph, set_masks, without_features
 
 
 @pytest.fixture(scope="module")
@@ -31,6 +31,22 @@ def test_a_planted_path_ranks_first_among_twins_and_extensions(seed, features):
 def test_with_shuffled_labels_nothing_is_important(data, fit_any):
     data["author"].y = data["author"].y[torch.randperm(200)]
     assert not any(entry.important for entry in fit_any(data).ranking)
+
+
+def test_thirty_labels_can_make_a_path_important(data, solve):
+    data["author"].y = data["works_at"].edge_index[1] % 2
+    data["institution"].x[:, 0] += 9 * (torch.arange(10) % 2)
+    data["author"].y[30:] = -1
+    assert solve(data, max_hops=2).ranking[0].important
+
+
+def test_a_path_that_few_nodes_have_is_not_called_empty(data, solve, monkeypatch):
+    monkeypatch.setattr("pyg_metapath.train.solve._GLANCE_ROOTS", 40)
+    data["prize"].num_nodes = 1
+    for i in range(14):
+        data["author", f"won_{i}", "prize"].edge_index = torch.tensor([[i], [0]])
+    set_masks(data["author"], train=range(170), val=range(170, 200))
+    assert all(entry.coverage > 0 for entry in solve(data, max_hops=1).ranking)
 
 
 def test_every_candidate_is_reported(found):

@@ -109,5 +109,5 @@ def test_a_damaged_checkpoint_or_a_bad_place_is_refused(data, tmp_path):
     )
     with pytest.raises(ValueError, match="damaged"):
         fit(data, "author", checkpoint=file, **OPTIONS)
-    with pytest.raises(FileExistsError):
+    with pytest.raises(NotADirectoryError):
         fit(data, "author", checkpoint=file / "run", **OPTIONS | {"epochs": 10**9})

@@ -191,6 +191,7 @@ def test_bad_arguments(data, quick_fit, arguments, error, message):
         (lambda y: y + 0.5, "whole numbers"),
         (lambda y: y * 0, "at least two classes"),
         (lambda y: y * 0 - 1, "left to train on"),
+        (lambda y: y + 2020, "class 2,023, but only 4 classes"),
         (lambda y: y * 10**9, "number the classes from 0"),
         (lambda y: y.expand(2, -1).t(), "must hold 0 and 1"),
     ],
