@@ -53,11 +53,12 @@ class Features(Module):
         self.is_bag, self.has_tails = state.bool().tolist()
 
     @torch.no_grad()
-    def fit(self, x: Tensor) -> None:
-        r"""Takes the statistics of all nodes' features."""
+    def fit(self, x: Tensor, weigh_words: bool = True) -> None:
+        r"""Takes the statistics of all nodes' features. Without :obj:`weigh_words`, a
+        bag of words is treated as other features are."""
         if not self.scaled or len(x) == 0:
             return
-        words = as_bag(x)
+        words = as_bag(x) if weigh_words else None
         self.is_bag = words is not None
         if words is None:
             self._fit_columns(x)

@@ -116,7 +116,7 @@ class HAHE(Module):
         width = None if x is None else x.shape[1:].numel()
         model = cls(width, out_channels, paths, hidden_channels, **kwargs)
         if model.features is not None and x is not None:
-            model.features.fit(x)
+            model.features.fit(x, weigh_words=False)  # That lowers its Macro-F1.
         return model
 
     @property
