@@ -12,7 +12,7 @@ from pyg_metapath.nn.compact import can_compact, compact
 from pyg_metapath.rows import CsrRows
 
 # With fewer entries than this share, as in a bag of words, skipping the zeros beats
-# a dense product. Tuned with benchmarks/accuracy.py.
+# a dense product. Tuned on the hidden-layer fits of benchmarks/reproduce.
 _MAX_DENSITY = 1 / 32
 
 
