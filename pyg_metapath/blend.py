@@ -1,10 +1,12 @@
 """Finds the best non-negative mixture of several predictions."""
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
@@ -15,6 +17,8 @@ _WEIGHT_PENALTY, _BIAS_PENALTY = 0.1, 0.01
 _FEW_NODES = 10
 _MAX_VALUES = 2**23
 _MAX_STEPS, _TOLERANCE = 200, 1e-6
+
+_thread_pools = cache(ThreadpoolController)
 
 
 class Blend(NamedTuple):
@@ -64,7 +68,9 @@ def blend(terms: Tensor, task: Task, y: Tensor) -> Blend:
         return total.item(), torch.autograd.grad(total, point)[0].numpy()
 
     low = np.tile([0] * num_terms + [-np.inf] * num_classes, num_problems)
-    with torch.enable_grad(), torch.autocast("cpu", enabled=False):
+    # SciPy's idle threads would spin on the cores that torch's need.
+    alone = _thread_pools().limit(limits=1, user_api="blas")
+    with alone, torch.enable_grad(), torch.autocast("cpu", enabled=False):
         found = minimize(
             objective,
             np.zeros(len(low)),
