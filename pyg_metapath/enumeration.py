@@ -1,7 +1,7 @@
 """Lists the metapaths that a graph's schema allows."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sized
 from functools import cache, partial
 
 from torch_geometric.data import HeteroData
@@ -93,9 +93,13 @@ def hops_within(
     for _ in range(check_int("max_hops", max_hops, 1, MAX_HOPS)):
         hops = [hop for node_type in types for hop in onward(node_type)]
         types = list(dict.fromkeys([root_type, *(dst for _, _, dst in hops)]))
-    if not hops:
-        raise ValueError(f"No relation starts or ends at '{root_type}'")
+    check_reaches_any(hops, root_type)
     return hops
+
+
+def check_reaches_any(hops_or_paths: Sized, root_type: str) -> None:
+    if not hops_or_paths:
+        raise ValueError(f"No relation starts or ends at '{root_type}'")
 
 
 def hops_from(data: HeteroData, node_type: str) -> list[EdgeType]:

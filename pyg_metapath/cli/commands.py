@@ -13,6 +13,7 @@ import pyg_metapath
 from pyg_metapath import FitResult, MetaPathSampler, enumerate_metapaths, load
 from pyg_metapath.cli.graphs import labelled_type, open_graph
 from pyg_metapath.datasets import planted_graph
+from pyg_metapath.enumeration import check_reaches_any
 from pyg_metapath.files import check_writable, replacing
 from pyg_metapath.ranking import align
 
@@ -44,12 +45,8 @@ def demo(args: Namespace) -> None:
 def paths(args: Namespace) -> None:
     data = open_graph(args.graph, args.root)
     target = args.target or labelled_type(data)
-    if not (
-        found := enumerate_metapaths(
-            data, target, args.max_hops, max_paths=args.max_paths
-        )
-    ):
-        raise ValueError(f"No relation starts or ends at '{target}'")
+    found = enumerate_metapaths(data, target, args.max_hops, max_paths=args.max_paths)
+    check_reaches_any(found, target)
     sampler = MetaPathSampler(data, found, args.num_neighbors)
     num_roots, estimates = sampler.num_nodes[target], sampler.estimate()
     rows = [["per node", "instances", "MiB", "metapath"]]

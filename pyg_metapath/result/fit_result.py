@@ -85,7 +85,11 @@ class FitResult:
     ) -> Tensor:
         r"""Returns each node's weights for :obj:`model.metapaths`, one row each.
         GraphMSE has the same weights for all nodes."""
-        return self._evaluate("path_attention", nodes, data)
+        if isinstance(self.model, HAHE):
+            return self._evaluate("path_attention", nodes, data)
+        roots = self._prepare(nodes, data)[2]
+        weights = [*self.model.attention.values()]
+        return torch.tensor(weights, dtype=self.model.bias.dtype).repeat(len(roots), 1)
 
     def contributions(
         self, nodes: NodeIds | None = None, *, data: HeteroData | None = None

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, ClassVar, Self
 
 from torch_geometric.data import HeteroData
 
 from pyg_metapath.checks import check_choice, check_seconds
-from pyg_metapath.enumeration import enumerate_metapaths, hops_from, hops_within
+from pyg_metapath.enumeration import check_reaches_any, enumerate_metapaths
 from pyg_metapath.files import FilePath
 from pyg_metapath.index import GraphIndex
 from pyg_metapath.index.contents import Contents
@@ -113,9 +112,9 @@ class GraphMSERecipe(Recipe):
     def candidates(
         self, data: HeteroData, target: str, max_hops: int | None
     ) -> list[MetaPath]:
-        hops = 2 if max_hops is None else max_hops
-        hops_within(partial(hops_from, data), target, hops)  # Raises if there are none.
-        return enumerate_metapaths(data, target, hops)
+        paths = enumerate_metapaths(data, target, 2 if max_hops is None else max_hops)
+        check_reaches_any(paths, target)
+        return paths
 
     def sampler(
         self, data: HeteroData, paths: Sequence[MetaPath], **options: Any

@@ -98,6 +98,8 @@ class Solver:
             model = assemble(stack, widest, kept or [next(iter(probe.coverage))])
             root, *terms = search.stack.alone([search.root, *search.examined.values()])
             tested = sorted(probe.coverage, key=len)[:_MAX_INTERACTION_TESTS]
+            if self.recipe.solver == "ridge":  # Nothing would act on them.
+                tested = []
             interacting = find_interactions(
                 search.looks[0], tested, search.stack.errors
             )
