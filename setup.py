@@ -17,7 +17,7 @@ setup(
             sorted(glob("csrc/*.cpp")),
             depends=sorted(glob("csrc/*.h")),
             cxx_std=20,
-            extra_compile_args=["-O3", "-fopenmp-simd", *openmp],
+            extra_compile_args=["-O3", "-fno-trapping-math", "-fopenmp-simd", *openmp],
             extra_link_args=openmp,
         )
     ]

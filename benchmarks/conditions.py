@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from benchmarks.sampler import PATHS
+from benchmarks.graphs import MAG_PATHS
 from benchmarks.timing import compare, describe_machine, print_header, print_row
 from pyg_metapath import MetaPathSampler
 from pyg_metapath.datasets import mag_shaped
@@ -49,7 +49,7 @@ def main() -> None:
         return draw
 
     print_header("ns per instance", *_DRAWS)
-    for label, path in PATHS.items():
+    for label, path in MAG_PATHS.items():
         rivals = {name: make(path, name) for name in _DRAWS}
         times = compare(rivals)
         print_row(

@@ -7,7 +7,7 @@ from math import comb
 import torch
 from scipy.stats import chisquare
 
-from benchmarks.sampler import PATHS
+from benchmarks.graphs import MAG_PATHS
 from benchmarks.timing import print_header, print_row
 from pyg_metapath import MetaPathSampler, enumerate_metapaths
 from pyg_metapath.datasets import mag_shaped
@@ -59,7 +59,7 @@ def ignores_threads() -> bool:
     data, digests = mag_shaped(), set()
     roots = torch.arange(0, data["paper"].num_nodes, 181)
     for threads in (1, 2, 3, 8):
-        sampler = MetaPathSampler(data, PATHS.values(), num_threads=threads)
+        sampler = MetaPathSampler(data, MAG_PATHS.values(), num_threads=threads)
         digest = hashlib.sha256()
         for found in sampler.sample(roots, seed=0).values():
             digest.update(found.index.numpy().data)

@@ -25,6 +25,12 @@ TARGETS = {
     "pyg_dblp": "author",
     "pyg_imdb": "movie",
 }
+MAG_PATHS = {
+    "P-A-P": "paper-author-paper",
+    "P-A-P-A": "paper-author-paper-author",
+    "P-F-P-A": "paper-field-paper-author",
+    "P-P-P-P": "paper-paper-paper-paper",
+}
 # The hops, λ and encoder that GraphMSE's authors chose.
 PAPER_SETTINGS: dict[str, dict[str, Any]] = {
     "acm_gtn": {"max_hops": 1, "num_neighbors": 8},

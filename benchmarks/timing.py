@@ -31,6 +31,8 @@ def compare(
             start = time.perf_counter()
             for call in range(round_ * calls, (round_ + 1) * calls):
                 run(call)
+            if torch.cuda.is_initialized():
+                torch.cuda.synchronize()
             times[name].append((time.perf_counter() - start) * 1e3 / calls)
     quartiles = {name: statistics.quantiles(t[1:]) for name, t in times.items()}
     return {
@@ -45,6 +47,8 @@ def describe_machine() -> str:
         re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
     )
     cpu = found[1] if found else platform.machine()
+    if torch.cuda.is_available():
+        cpu += f" and {torch.cuda.get_device_name()}"
     return f"{cpu}, {torch.get_num_threads()} threads, torch {torch.__version__}"
 
 

@@ -1,15 +1,8 @@
-// The only file that knows Python. Arrays cross as NumPy views, so nothing here
-// depends on torch. pyg_metapath/_C.pyi documents the functions.
-#include <pybind11/numpy.h>
-#include <pybind11/pybind11.h>
-#include <pybind11/stl.h>
+// Binds the index and the samplers, and defines the module.
+#include "bindings.h"
 
-#include <algorithm>
 #include <optional>
-#include <utility>
-#include <vector>
 
-#include "attention.h"
 #include "conditions.h"
 #include "csr.h"
 #include "edge_values.h"
@@ -20,33 +13,8 @@
 #include "relabel.h"
 #include "sample.h"
 
-namespace py = pybind11;
-using namespace py::literals;
-
 namespace metapath {
 namespace {
-
-template <typename T>
-using Array = py::array_t<T, py::array::c_style>;
-
-Ids view_ids(const py::array& array) {
-  const bool is_64_bit = py::isinstance<py::array_t<int64_t>>(array);
-  if (array.ndim() != 1 ||
-      !(is_64_bit || py::isinstance<py::array_t<int32_t>>(array))) {
-    throw py::type_error("expected a vector of int32 or int64");
-  }
-  return {static_cast<const char*>(array.data()), array.shape(0),
-          array.strides(0), is_64_bit};
-}
-
-// Hands a buffer to NumPy, which frees it with the last view.
-template <typename T = int64_t>
-Array<T> to_array(Buffer& buffer, std::vector<py::ssize_t> shape) {
-  const T* data = buffer.as<T>();
-  const py::capsule owner(new Buffer(std::move(buffer)),
-                          [](void* p) { delete static_cast<Buffer*>(p); });
-  return Array<T>(std::move(shape), data, owner);
-}
 
 py::tuple index_edges(const py::array& row, const py::array& col,
                       int64_t num_rows, int64_t num_cols, bool edge_ids,
@@ -196,61 +164,6 @@ py::class_<Owning<Plan>> bind_plan(py::module_& m, const char* name) {
            "padded"_a, "local"_a, "num_threads"_a);
 }
 
-// Checked inputs of the attention kernel, and the arrays that they point into.
-struct OwningAttention {
-  OwningAttention(const Array<float>& node, const Array<float>& root,
-                  const Array<int64_t>& ptr, const Array<int64_t>& source,
-                  const Array<bool>& kept, float epsilon)
-      : in{node.shape(0), root.shape(0), node.shape(1),
-           node.data(),   root.data(),   ptr.data(),
-           source.data(), kept.data(),   epsilon},
-        arrays{node, root, ptr, source, kept} {
-    if (root.shape(1) != in.channels || ptr.size() != in.num_roots + 1 ||
-        kept.size() != source.size() || in.ptr[0] != 0 ||
-        in.ptr[in.num_roots] != source.size() ||
-        !std::is_sorted(in.ptr, in.ptr + ptr.size())) {
-      throw py::value_error("'ptr' does not divide the rows among the roots");
-    }
-    check_ids(view_ids(source), in.num_nodes, "end node", /*num_threads=*/1);
-  }
-
-  py::tuple forward(int num_threads) const {
-    const int64_t num_edges = in.ptr[in.num_roots];
-    Array<float> out = matrix(in.num_roots), weight(num_edges),
-                 cosine(num_edges);
-    {
-      const py::gil_scoped_release release;
-      attend(in,
-             {out.mutable_data(), weight.mutable_data(), cosine.mutable_data()},
-             num_threads);
-    }
-    return py::make_tuple(out, weight, cosine);
-  }
-
-  py::tuple backward(Array<float> out, Array<float> weight, Array<float> cosine,
-                     const Array<float>& grad_out, int num_threads) const {
-    Array<float> grad_node = matrix(in.num_nodes),
-                 grad_root = matrix(in.num_roots);
-    {
-      const py::gil_scoped_release release;
-      attend_backward(
-          in,
-          {out.mutable_data(), weight.mutable_data(), cosine.mutable_data()},
-          grad_out.data(), grad_node.mutable_data(), grad_root.mutable_data(),
-          num_threads);
-    }
-    return py::make_tuple(grad_node, grad_root);
-  }
-
-  Array<float> matrix(int64_t num_rows) const {
-    Buffer buffer(num_rows * in.channels * sizeof(float));
-    return to_array<float>(buffer, {num_rows, in.channels});
-  }
-
-  Attention in;
-  std::vector<py::object> arrays;
-};
-
 }  // namespace
 }  // namespace metapath
 
@@ -290,11 +203,5 @@ PYBIND11_MODULE(_C, m) {
   bind_plan<EndPlan>(m, "EndPlan")
       .def("add_chain", &add_chain, "links"_a, "key"_a);
 
-  py::class_<OwningAttention>(m, "Attention")
-      .def(py::init<Array<float>, Array<float>, Array<int64_t>, Array<int64_t>,
-                    Array<bool>, float>(),
-           "node"_a, "root"_a, "ptr"_a, "source"_a, "kept"_a, "epsilon"_a)
-      .def("forward", &OwningAttention::forward, "num_threads"_a)
-      .def("backward", &OwningAttention::backward, "out"_a, "weight"_a,
-           "cosine"_a, "grad_out"_a, "num_threads"_a);
+  bind_layers(m);
 }

@@ -11,7 +11,7 @@ namespace metapath {
 namespace {
 
 // How far loads run ahead of their use: enough to keep about a hundred cache
-// misses in flight. Tuned with benchmarks/sampler.py.
+// misses in flight. Tuned with benchmarks/samplers.
 constexpr int32_t kRowsAhead = 128;
 constexpr int32_t kEdgesAhead = 512;
 constexpr int32_t kParentsAhead = 8;  // For the slower, conditional draws.

@@ -11,7 +11,7 @@ namespace {
 
 // An array this large leaves the cache before it is read. Streaming stores
 // spare reading each line first, and leave the cache to the graph. Tuned with
-// benchmarks/sampler.py.
+// benchmarks/samplers.
 constexpr int64_t kMinStreamedIds = 1 << 20;
 
 // Sets out[i] = value(i) for i < size, and returns the end.

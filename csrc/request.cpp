@@ -10,7 +10,7 @@ namespace metapath {
 namespace {
 
 // A group should be wide enough to overlap its cache misses, yet fit the L2
-// cache. Tuned with benchmarks/sampler.py.
+// cache. Tuned with benchmarks/samplers.
 constexpr double kRowsPerGroup = 1 << 15;
 constexpr double kMaxGroupSize = 256;
 constexpr int kGroupsPerThread = 12;

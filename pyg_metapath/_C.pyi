@@ -121,3 +121,19 @@ class Attention:
         num_threads: int,
     ) -> tuple[_Floats, _Floats]:
         """Returns the gradients of `node` and `root`."""
+
+class ActivatedSum:
+    """Views the inputs that csrc/activated_sum.h describes, and checks them."""
+
+    def __init__(
+        self,
+        table: _Floats,
+        bias: _Floats,
+        rows: NDArray[np.int64],
+        start: NDArray[np.int64],
+        ptr: NDArray[np.int64],
+        is_sigmoid: bool,
+    ) -> None: ...
+    def forward(self, num_threads: int) -> _Floats: ...
+    def backward(self, grad_out: _Floats, num_threads: int) -> tuple[_Floats, _Floats]:
+        """Returns the gradients of `table` and `bias`."""

@@ -69,27 +69,32 @@ def planted_graph(
     return data, MetaPath([_WRITES, _APPEARS_IN])
 
 
-def mag_shaped(seed: int = 0, scale: float = 1.0, num_features: int = 0) -> HeteroData:
+def mag_shaped(
+    seed: int = 0, scale: float = 1.0, num_features: int = 0, skew: float = 1.0
+) -> HeteroData:
     """Generates a graph with ogbn-mag's sizes and heavy-tailed degrees.
 
     The two ends of an edge are drawn independently, the node of rank r with weight
-    r ** -skew, and ranks are shuffled. Edges come in random order, and repeats stay.
+    r ** -(skew * s) for an s of its relation, and ranks are shuffled. Edges come in
+    random order, and repeats stay.
     With features, a paper's class is the largest of the first four, summed over its
     fields.
     """
     rng = np.random.default_rng(seed)
     sizes = {name: max(1, int(size * scale)) for name, size in _MAG_NODES.items()}
 
-    def draw(node_type: str, count: int, skew: float) -> NDArray[np.int64]:
-        weight = rng.permutation(np.arange(1.0, sizes[node_type] + 1) ** -skew)
+    def draw(node_type: str, count: int, exponent: float) -> NDArray[np.int64]:
+        weight = rng.permutation(
+            np.arange(1.0, sizes[node_type] + 1) ** -(exponent * skew)
+        )
         degree = rng.multinomial(count, weight / weight.sum())
         return rng.permutation(np.arange(len(degree)).repeat(degree))
 
     data = HeteroData()
     for (src, relation, dst), (count, *skews) in _MAG_EDGES.items():
         ends = [
-            draw(node_type, int(count * scale), skew)
-            for node_type, skew in zip((src, dst), skews, strict=True)
+            draw(node_type, int(count * scale), exponent)
+            for node_type, exponent in zip((src, dst), skews, strict=True)
         ]
         data[src, relation, dst].edge_index = torch.from_numpy(np.stack(ends))
     for node_type, size in sizes.items():

@@ -24,8 +24,11 @@ class Input(Module):
     """Projects the features of one type, and adds an embedding if it has none or if
     `embed` is set. Columns are standardised, unless they are a bag of words."""
 
-    def __init__(self, x: Tensor | None, num_nodes: int, embed: bool) -> None:
+    def __init__(
+        self, x: Tensor | None, num_nodes: int, embed: bool, norm: bool
+    ) -> None:
         super().__init__()
+        self.norm = norm
         self.table = self.x = None
         if x is None or embed:
             self.table = Parameter(0.01 * torch.randn(num_nodes, _CHANNELS))
@@ -42,7 +45,7 @@ class Input(Module):
             out = out + self.x._replace(value=value) @ self.lin.weight.T + self.lin.bias
         elif self.x is not None:
             out = out + self.lin(self.x)
-        return out
+        return _norm(out) if self.norm else out
 
 
 class Network(Module):
@@ -56,9 +59,10 @@ class Network(Module):
         layers: int,
         dropout: float,
         embed: bool,
+        norm: bool,
     ) -> None:
         super().__init__()
-        self.target, self.dropout = target, dropout
+        self.target, self.dropout, self.act = target, dropout, _norm if norm else F.elu
         self.edges: list[dict[EdgeType, Tensor]] = []
         types = [target]
         for _ in range(layers):  # Each layer computes only what the next one reads.
@@ -67,14 +71,14 @@ class Network(Module):
             self.edges.insert(0, edges)
         self.convs = ModuleList(_layer(model, [*edges]) for edges in self.edges)
         self.inputs = ModuleDict(
-            {t: Input(data[t].get("x"), data[t].num_nodes, embed) for t in types}
+            {t: Input(data[t].get("x"), data[t].num_nodes, embed, norm) for t in types}
         )
         self.classifier = Linear(_CHANNELS, int(data[target].y.max()) + 1)
 
     def forward(self, roots: Tensor, exact: bool = False) -> Tensor:
         h = {t: source(self.dropout) for t, source in self.inputs.items()}
         for conv, edges in zip(self.convs, self.edges, strict=True):
-            h = {t: F.elu(x) for t, x in conv(h, edges).items() if x is not None}
+            h = {t: self.act(x) for t, x in conv(h, edges).items() if x is not None}
             h = {t: F.dropout(x, self.dropout, self.training) for t, x in h.items()}
         return self.classifier(h[self.target][roots])
 
@@ -83,7 +87,13 @@ class HAN(Module):
     """One layer over the symmetric metapaths of up to `2 * layers` hops."""
 
     def __init__(
-        self, data: HeteroData, target: str, layers: int, dropout: float, embed: bool
+        self,
+        data: HeteroData,
+        target: str,
+        layers: int,
+        dropout: float,
+        embed: bool,
+        norm: bool,
     ) -> None:
         super().__init__()
         paths = [
@@ -95,7 +105,7 @@ class HAN(Module):
         self.samplers = [EndNodeSampler(data, paths, n) for n in (_HAN_NEIGHBORS, -1)]
         self.types = [("all", str(i), "roots") for i in range(len(paths))]
         self.dropout = dropout
-        self.input = Input(data[target].get("x"), data[target].num_nodes, embed)
+        self.input = Input(data[target].get("x"), data[target].num_nodes, embed, norm)
         metadata = ["all", "roots"], self.types
         self.conv = HANConv(_CHANNELS, _CHANNELS, metadata, heads=8, dropout=dropout)
         self.lin_root = Linear(_CHANNELS, _CHANNELS)
@@ -111,6 +121,10 @@ class HAN(Module):
         )
         h = h["roots"] + self.lin_root(x[roots])
         return self.classifier(F.dropout(h, self.dropout, self.training))
+
+
+def _norm(x: Tensor) -> Tensor:
+    return F.layer_norm(x, (_CHANNELS,))
 
 
 def _layer(model: str, edge_types: Sequence[EdgeType]) -> Module:
@@ -133,23 +147,25 @@ def classify(
     weight_decay: float = 1e-3,
     metapaths: bool = True,
     by_accuracy: bool = False,
+    norm: bool = False,
 ) -> Tensor:
     """Returns every node's class, from the epoch with the least validation loss, or
-    the best balanced accuracy.
-    Without `metapaths`, HAN runs on the graph's own relations."""
+    the best balanced accuracy. Without `metapaths`, HAN runs on the graph's own
+    relations. `norm` selects layer normalisation and AdamW, as HGT's authors use."""
     torch.manual_seed(0)
     torch.set_flush_denormal(True)  # Decayed weights would slow every product.
     net: Module
     if model == "han" and metapaths:
-        net = HAN(data, target, layers, dropout, embed)
+        net = HAN(data, target, layers, dropout, embed, norm)
     else:
-        net = Network(data, target, model, layers, dropout, embed)
+        net = Network(data, target, model, layers, dropout, embed, norm)
     y = data[target].y
     train, val = (
         data[target][f"{s}_mask"].nonzero().view(-1) for s in ("train", "val")
     )
     weight = y[train].bincount().reciprocal()
-    optimizer = torch.optim.Adam(net.parameters(), lr, weight_decay=weight_decay)
+    adam = torch.optim.AdamW if norm else torch.optim.Adam
+    optimizer = adam(net.parameters(), lr, weight_decay=weight_decay)
     least, best_epoch, best = torch.inf, 0, {}
     for epoch in range(_MAX_EPOCHS):
         optimizer.zero_grad()

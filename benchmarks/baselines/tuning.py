@@ -26,9 +26,19 @@ ALTERNATIVES: dict[str, dict[str, list[Any]]] = {
         "ids": [False],
         "hops": [1, 3],
     },
-    "sage": {**_SHARED, "layers": [3], "lr": [0.02], **_LAST},
-    "han": {"metapaths": [False], **_SHARED, "lr": [0.02], **_LAST, "layers": [1]},
-    "hgt": {**_SHARED, "layers": [3], "lr": [0.001], **_LAST},
+    "sage": {**_SHARED, "layers": [3], "lr": [0.02], **_LAST, "norm": [True]},
+    "han": {
+        "metapaths": [False],
+        **_SHARED,
+        "lr": [0.02],
+        **_LAST,
+        "layers": [1],
+        "norm": [True],
+    },
+    "hgt": {**_LAST, **_SHARED, "weight_decay": [1.0], "lr": [0.005], "layers": [3]},
+}
+_DEFAULTS: dict[str, dict[str, Any]] = {
+    "hgt": {"norm": True, "lr": 0.002, "weight_decay": 1e-2}
 }
 
 
@@ -55,7 +65,7 @@ def tune(runner: "Runner", graph: str, model: str) -> dict[str, Any]:
         scores = runner.start(graph, _TUNING_SPLITS, model=model, **settings)
         return mean(scores["val_macro_f1"])
 
-    best: dict[str, Any] = {}
+    best = _DEFAULTS.get(model, {})
     for name, values in ALTERNATIVES[model].items():
         best = max([best, *(best | {name: value} for value in values)], key=validate)
     return best

@@ -1,142 +1,249 @@
-"""GraphMSE's SUM-MLP for one metapath (Eqs. 4-6), without the concatenation."""
+"""GraphMSE's SUM-MLP for all metapaths (Eqs. 4-6), without the concatenation."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.nn import Linear, Module, Parameter
+from torch.nn import Linear, Module, Parameter, ParameterList, ReLU, Sigmoid
 
-from pyg_metapath.nn.compact import can_compact, compact
 from pyg_metapath.nn.dropout import dropout
-from pyg_metapath.nn.module_list import ListOf
-from pyg_metapath.rows import CsrRows
+from pyg_metapath.nn.precision import widen
+from pyg_metapath.nn.projection import project
+from pyg_metapath.nn.slots import Slot, Slots, Stacked
+from pyg_metapath.nn.sparse import sparse_if_faster
+from pyg_metapath.ops.activated_sum import Gather, activated_sum
+from pyg_metapath.ops.backend import can_fuse
+
+_MAX_SUMS = 2**26  # The most values that a linear encoder sums in one call.
 
 
-class InstanceEncoder(Module):
-    r"""An MLP over concatenated node features, cut where the sum can go.
+class Encoders(Module):
+    r"""For each path, an MLP over concatenated node features, cut where the sum can go.
 
-    Its first layer is a sum of one projection for each position, and its last layer
-    commutes with the sum over instances. Only what lies between is computed for
-    each instance, and a linear encoder has nothing there.
+    A first layer is a sum of one projection for each position, and a last layer
+    commutes with the sum over instances. Only what lies between is computed for each
+    instance, and a linear encoder has nothing there. The weights of all paths are
+    stacked, so that the number of operations does not grow with theirs.
 
     Args:
-        in_channels: The width of the features at each encoded position.
-        hidden_channels: The width of each hidden layer.
-        out_channels: The width of the output.
+        types: For each path, the types of the trailing nodes that it encodes.
+        in_channels: The width of each type's features.
+        widths: That of each hidden layer, and then of the output.
         act: The activation after each hidden layer.
         dropout: Applied to the sum that enters the last layer.
         count_exponent: The sum is multiplied by this power of the instance count.
         count_weight: Whether to add a learned vector times log(1 + count).
+
+    Attributes:
+        first: For each type, the first layer: :obj:`[num_slots, in, out]`.
+        later: Each other layer, of shape :obj:`[num_paths, in, out]`.
+        biases: Those of every layer, of shape :obj:`[num_paths, out]`.
     """
 
     def __init__(
         self,
-        in_channels: Sequence[int],
-        hidden_channels: Sequence[int],
-        out_channels: int,
+        types: Sequence[Sequence[str]],
+        in_channels: Mapping[str, int],
+        widths: Sequence[int],
         act: Callable[[Tensor], Tensor],
         dropout: float,
         count_exponent: float,
         count_weight: bool,
     ) -> None:
         super().__init__()
-        self.in_channels = list(in_channels)
-        self.is_linear = not hidden_channels
-        self.act = act
-        self.dropout = dropout
-        widths = [sum(in_channels), *hidden_channels, out_channels]
-        layers = [Linear(*pair) for pair in pairwise(widths)]
-        self.hidden = ListOf[Linear](layers[:-1])
-        self.last = layers[-1]
-        self.count_exponent = count_exponent
-        self.count_weight = (
-            Parameter(torch.zeros(out_channels)) if count_weight else None
+        self.slots, num_paths = Slots(types), len(types)
+        self.is_linear = len(widths) == 1
+        self.act, self.dropout, self.count_exponent = act, dropout, count_exponent
+        self.first = ParameterList(
+            torch.empty(len(slots), in_channels[t], widths[0])
+            for t, slots in self.slots.by_type.items()
         )
-
-    def reset_parameters(self) -> None:
-        for layer in [*self.hidden, self.last]:
-            layer.reset_parameters()
-        if self.count_weight is not None:
-            torch.nn.init.zeros_(self.count_weight)
+        self.later = ParameterList(torch.empty(num_paths, *p) for p in pairwise(widths))
+        self.biases = ParameterList(torch.empty(num_paths, width) for width in widths)
+        self.count_weight = (
+            Parameter(torch.empty(num_paths, widths[-1])) if count_weight else None
+        )
+        self.reset_parameters()
 
     @torch.no_grad()
-    def scale_output(self, factor: Tensor) -> None:
-        for parameter in (self.last.weight, self.last.bias, self.count_weight):
-            if parameter is not None:
-                parameter.mul_(factor)
+    def reset_parameters(self) -> None:
+        r"""Gives each layer of each path the values of a new :class:`Linear`."""
+        for layers in self._parts():
+            for weights, bias in layers:
+                sizes = [len(weight) for weight in weights]
+                new = Linear(sum(sizes), len(bias))
+                for weight, part in zip(
+                    weights, new.weight.T.split(sizes), strict=True
+                ):
+                    weight.copy_(part)
+                bias.copy_(new.bias)
+        if self.count_weight is not None:
+            self.count_weight.zero_()
 
-    def encode_each(
-        self, xs: Sequence[Tensor | CsrRows], nodes: Sequence[Tensor]
-    ) -> Tensor:
-        r"""Returns one row for each instance; :meth:`finish` takes their sum.
+    def layers(self) -> list[list[tuple[Tensor, Tensor]]]:
+        r"""Returns each path's MLP, as the :obj:`weight` and :obj:`bias` that each of
+        its layers would have as a :class:`Linear`."""
+        return [[(torch.cat(w).T, bias) for w, bias in own] for own in self._parts()]
 
-        Args:
-            xs: The node features at each position.
-            nodes: For each position, its node on each instance.
-        """
-        first = self.last if self.is_linear else self.hidden[0]
-        weights = first.weight.split(self.in_channels, dim=1)
-        out = _project(
-            xs[0], nodes[0], weights[0], None if self.is_linear else first.bias
+    @torch.no_grad()
+    def keep(self, paths: Sequence[int], factor: Tensor) -> None:
+        r"""Drops the other paths, and multiplies the output by :obj:`factor`."""
+        old, kept = self.slots, list(paths)
+        self.slots = Slots([old.types[p] for p in kept]).to(old.path.device)
+        first = dict(zip(old.by_type, self.first, strict=True))
+        self.first = ParameterList(
+            first[t][
+                [old.by_type[t].index(s._replace(path=kept[s.path])) for s in slots]
+            ]
+            for t, slots in self.slots.by_type.items()
         )
-        for x, node, weight in zip(xs[1:], nodes[1:], weights[1:], strict=True):
-            out += _project(x, node, weight, None)
+        self.later = ParameterList(weight[kept] for weight in self.later)
+        self.biases = ParameterList(bias[kept] for bias in self.biases)
+        if self.count_weight is not None:
+            self.count_weight = Parameter(self.count_weight[kept] * factor)
+        for last in (
+            *(self.first if self.is_linear else [self.later[-1]]),
+            self.biases[-1],
+        ):
+            last.mul_(factor)
+
+    @property
+    def can_fuse(self) -> bool:
+        r"""Whether :meth:`encode_sums` applies."""
+        is_known = len(self.later) == 1 and type(self.act) in (ReLU, Sigmoid)
+        return self.is_linear or (is_known and can_fuse(self.biases[0]))
+
+    def encode_each(self, xs: Sequence[Tensor], stacked: Stacked) -> Tensor:
+        r"""Returns one row for each instance, path after path; :meth:`finish` takes
+        their sums. :obj:`xs` has the features of each type in :obj:`slots.by_type`."""
+        table, gather = self._project(xs, stacked)
+        path = stacked.paths()
+        out = gather.add_rows(table, path)
         if self.is_linear:
             return out
-        for layer in self.hidden[1:]:
-            out = layer(self.act(out))
-        return self.act(out)
+        out = self.act(out + self.biases[0].index_select(0, path))
+        if len(self.later) == 1:
+            return out
+        return torch.cat(
+            [*map(self._middle, out.split(stacked.sizes), range(len(stacked.found)))]
+        )
 
-    def encode_sums(
-        self, xs: Sequence[Tensor], nodes: Sequence[Tensor], ptr: Tensor
-    ) -> Tensor:
-        r"""Sums :meth:`encode_each` within :obj:`ptr`, for a linear encoder, by
-        summing the features first and multiplying once for each root."""
-        sums = [
-            F.embedding_bag(node, x, ptr, mode="sum", include_last_offset=True)
-            for x, node in zip(xs, nodes, strict=True)
-        ]
-        return self._multiply_last(torch.cat(sums, dim=1))
+    def encode_sums(self, xs: Sequence[Tensor], stacked: Stacked) -> Tensor:
+        r"""Sums :meth:`encode_each` to :obj:`[num_paths, num_roots, channels]`, without
+        building it."""
+        if self.is_linear:
+            return self._multiply_first(self._sum_features(xs, stacked))
+        table, gather = self._project(xs, stacked)
+        return activated_sum(
+            widen(table), self.biases[0], *gather, type(self.act) is Sigmoid
+        )
 
-    def encode_padded(self, xs: Sequence[Tensor], index: Tensor) -> Tensor:
+    def encode_padded(self, xs: Sequence[Tensor], stacked: Stacked) -> Tensor:
         r"""Returns the same sums from :attr:`Instances.index`, with no shape that
         depends on its contents, as :func:`torch.compile` needs."""
         xs = [F.pad(x, (0, 0, 1, 0)) for x in xs]  # So that -1 reads zeros.
-        nodes = (index + 1).unbind(2)[-len(xs) :]
+        index, by_type = [own.index + 1 for own in stacked.found], self.slots.by_type
+        nodes = [[index[p][:, :, i] for p, i in slots] for slots in by_type.values()]
         if self.is_linear:
-            sums = [x[node].sum(dim=1) for x, node in zip(xs, nodes, strict=True)]
-            return self._multiply_last(torch.cat(sums, dim=1))
-        each = self.encode_each(xs, [node.flatten() for node in nodes])
-        return (each.unflatten(0, index.shape[:2]) * (index[:, :, :1] >= 0)).sum(dim=1)
+            sums = [
+                torch.stack([x[node].sum(dim=1) for node in own])
+                for x, own in zip(xs, nodes, strict=True)
+            ]
+            return self._multiply_first(
+                zip(sums, self.first, self.slots.paths_by_type(), strict=True)
+            )
+        parts = [
+            (x @ weights[i])[node]
+            for x, weights, own in zip(xs, self.first, nodes, strict=True)
+            for i, node in enumerate(own)
+        ]
+        sums = []
+        for path, own in enumerate(index):
+            each = sum(
+                (parts[i] for i in self.slots.of_path(path)), self.biases[0][path]
+            )
+            each = self._middle(self.act(each), path)
+            sums.append((each * (own[:, :, :1] > 0)).sum(dim=1))
+        return torch.stack(sums)
 
-    def finish(self, total: Tensor, count: Tensor) -> Tensor:
-        r"""Completes Eq. 6 from each root's sum over its :obj:`count` instances."""
-        out = total if self.is_linear else self._multiply_last(total.to(self.last.bias))
-        count = count.unsqueeze(1).to(self.last.bias.dtype)
-        out = out.to(count.dtype) + count * self.last.bias
+    def finish(
+        self, total: Tensor, count: Tensor, paths: slice = slice(None)
+    ) -> Tensor:
+        r"""Completes Eq. 6 from the sums over :obj:`count` instances, of shape
+        :obj:`[num_paths, num_roots]`, for all :obj:`paths` or some."""
+        bias = self.biases[-1][paths].unsqueeze(1)
+        if not self.is_linear:
+            total = self._drop(total.to(bias.dtype)) @ self.later[-1][paths]
+        count = count.unsqueeze(2).to(bias.dtype)
+        out = torch.addcmul(total.to(bias.dtype), count, bias)
         if self.count_exponent != 0:
             out = out * count.clamp(min=1).pow(self.count_exponent)
         if self.count_weight is not None:
-            out = out + count.log1p() * self.count_weight
+            out = torch.addcmul(
+                out, count.log1p(), self.count_weight[paths].unsqueeze(1)
+            )
         return out
 
-    def _multiply_last(self, total: Tensor) -> Tensor:
-        return F.linear(dropout(total, self.dropout, self.training), self.last.weight)
+    def _sum_features(
+        self, xs: Sequence[Tensor], stacked: Stacked
+    ) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+        """Yields the sums of some slots, with their weights and their paths."""
+        num_roots = stacked.count.size(1)
+        for x, weights, slots, paths in self._by_type(xs):
+            step = max(1, _MAX_SUMS // max(1, num_roots * x.size(1)))
+            parts = weights.split(step) if step < len(slots) else [weights]
+            for i, (weight, path) in enumerate(
+                zip(parts, paths.split(step), strict=True)
+            ):
+                nodes = torch.cat(stacked.nodes(slots[i * step : (i + 1) * step]))
+                ptr = F.pad(stacked.count[path].flatten().cumsum(0), (1, 0))
+                sums = F.embedding_bag(
+                    nodes, x, ptr, mode="sum", include_last_offset=True
+                )
+                yield sums.view(len(path), num_roots, x.size(1)), weight, path
 
+    def _multiply_first(self, parts: Iterator[tuple[Tensor, Tensor, Tensor]]) -> Tensor:
+        out = None
+        for sums, weight, path in parts:
+            product = widen(torch.bmm(self._drop(sums), weight))
+            if out is None:
+                out = product.new_zeros(len(self.slots.types), *product.shape[1:])
+            out = out.index_add_(0, path, product)
+        assert out is not None
+        return out
 
-def _project(
-    x: Tensor | CsrRows, node: Tensor, weight: Tensor, bias: Tensor | None
-) -> Tensor:
-    """Returns `linear(x[node])`, projecting as few rows as it cheaply can."""
-    if isinstance(x, CsrRows):
-        distinct, node = compact(node, len(x.ptr) - 1)
-        out = x.select(distinct) @ weight.T
-        return (out if bias is None else out + bias).index_select(0, node)
-    if can_compact(x):
-        distinct, node = compact(node, len(x))
-        x = x.index_select(0, distinct)
-    elif not torch.compiler.is_compiling() and len(node) < len(x):
-        return F.linear(x.index_select(0, node), weight, bias)
-    return F.linear(x, weight, bias).index_select(0, node)
+    def _project(self, xs: Sequence[Tensor], stacked: Stacked) -> tuple[Tensor, Gather]:
+        tables, rows, size = [], [], 0
+        for x, weights, slots, paths in self._by_type(xs):
+            nodes, sizes = stacked.nodes(slots), stacked.ptr[:, -1][paths]
+            for table, own in project(sparse_if_faster(x), weights, nodes, sizes):
+                tables.append(table)
+                rows.append(own + size)
+                size += len(table)
+        gather = Gather(torch.cat(rows), self.slots.starts(stacked), stacked.ptr)
+        return torch.cat(tables), gather
+
+    def _middle(self, each: Tensor, path: int) -> Tensor:
+        for i in range(len(self.later) - 1):
+            each = self.act(each @ self.later[i][path] + self.biases[i + 1][path])
+        return each
+
+    def _by_type(
+        self, xs: Sequence[Tensor]
+    ) -> Iterator[tuple[Tensor, Tensor, list[Slot], Tensor]]:
+        slots = self.slots
+        return zip(
+            xs, self.first, slots.by_type.values(), slots.paths_by_type(), strict=True
+        )
+
+    def _parts(self) -> Iterator[list[tuple[list[Tensor], Tensor]]]:
+        first = [part for weight in self.first for part in weight.unbind()]
+        for path in range(len(self.slots.types)):
+            weights = [[first[i] for i in self.slots.of_path(path)]]
+            weights += [[weight[path]] for weight in self.later]
+            yield [*zip(weights, (bias[path] for bias in self.biases), strict=True)]
+
+    def _drop(self, total: Tensor) -> Tensor:
+        return dropout(total, self.dropout, self.training)

@@ -179,21 +179,11 @@ class GraphMSE(Module):
     ) -> list[Tensor]:
         r"""Returns, for each path, what each of its packed instances adds."""
         used = [instances_of(instances, path) for path in self.metapaths]
-        inputs, out = self.inputs(x_dict, used), []
-        for path, found, encoder, weight in zip(
-            self.metapaths,
-            used,
-            self.conv.encoders,
-            self.conv.selection.weight,
-            strict=True,
-        ):
-            xs = [inputs[t] for t in self.conv.encoded_types(path)]
-            each = encoder.encode_each(xs, found.packed.unbind(1)[-len(xs) :])
-            # What the root would get if all its instances were this one.
-            count = found.count[found.batch]
-            whole = encoder.finish(each * count.unsqueeze(1), count)
-            out.append(weight / count.unsqueeze(1) * whole @ self.classifier.weight.T)
-        return out
+        encoded = self.conv.encode_instances(self.inputs(x_dict, used), instances)
+        return [
+            weight * each @ self.classifier.weight.T
+            for weight, each in zip(self.conv.selection.weight, encoded, strict=True)
+        ]
 
     def path_attention(
         self, x_dict: Mapping[str, Tensor], instances: Mapping[MetaPath, Instances]

@@ -11,7 +11,6 @@ from torch_geometric.nn import MessagePassing
 from torch_geometric.nn.resolver import activation_resolver
 
 from pyg_metapath.checks import check_choice, check_int, check_rate
-from pyg_metapath.instance_dict import once_per_tensor
 from pyg_metapath.instances import Instances
 from pyg_metapath.metapath import (
     MetaPath,
@@ -20,13 +19,12 @@ from pyg_metapath.metapath import (
     distinct_paths,
 )
 from pyg_metapath.nn.dropout import dropout
-from pyg_metapath.nn.encoder import InstanceEncoder
+from pyg_metapath.nn.encoder import Encoders
 from pyg_metapath.nn.lookup import features_of, instances_of
-from pyg_metapath.nn.module_list import ListOf
 from pyg_metapath.nn.parallel import using_all
 from pyg_metapath.nn.precision import widen
 from pyg_metapath.nn.selection import PathSelection
-from pyg_metapath.nn.sparse import sparse_if_faster
+from pyg_metapath.nn.slots import Stacked
 
 Aggregation = Literal["sum", "mean", "sqrt"]
 
@@ -41,8 +39,8 @@ class GraphMSEConv(MessagePassing):
         h_v = W_1 x_v + \sum_P \alpha_P h_P(v), \qquad
         h_P(v) = \sum_{p \in S_P(v)} \mathrm{MLP}_P(x_{p_1} \| \dots \| x_{p_n})
 
-    Each instance sends one message to its root, in one call of :meth:`propagate`
-    for each path. A linear encoder takes PyG's fused route. The concatenation is
+    Each instance sends one message to its path and root, in one call of
+    :meth:`propagate`, by PyG's fused route where it can. The concatenation is
     never built, and padding is never read. The weights :math:`\alpha` are frozen
     in evaluation; see :class:`~pyg_metapath.nn.selection.PathSelection`.
 
@@ -93,17 +91,14 @@ class GraphMSEConv(MessagePassing):
 
         used = [t for path in self.metapaths for t in self.encoded_types(path)]
         self.in_channels = _widths(in_channels, used + [self.root_type] * root_weight)
-        self.encoders = ListOf[InstanceEncoder](
-            InstanceEncoder(
-                [self.in_channels[t] for t in self.encoded_types(path)],
-                hidden,
-                out_channels,
-                activation_resolver(act),
-                dropout,
-                _COUNT_EXPONENT[aggr],
-                count_weight,
-            )
-            for path in self.metapaths
+        self.encoders = Encoders(
+            [self.encoded_types(path) for path in self.metapaths],
+            self.in_channels,
+            [*hidden, out_channels],
+            activation_resolver(act),
+            dropout,
+            _COUNT_EXPONENT[aggr],
+            count_weight,
         )
         self.lin_root = (
             Linear(self.in_channels[self.root_type], out_channels, bias=False)
@@ -114,7 +109,7 @@ class GraphMSEConv(MessagePassing):
 
     def reset_parameters(self) -> None:
         super().reset_parameters()
-        for module in [*self.encoders, self.lin_root, self.selection]:
+        for module in [self.encoders, self.lin_root, self.selection]:
             if module is not None:
                 module.reset_parameters()
 
@@ -137,25 +132,13 @@ class GraphMSEConv(MessagePassing):
             return_paths: Whether to also return :math:`h_P(v)`, of shape
                 :obj:`[num_roots, num_paths, out_channels]`.
         """
-        encoded, compress = [], once_per_tensor(sparse_if_faster)
-        for path, encoder in zip(self.metapaths, self.encoders, strict=True):
-            found = instances_of(instances, path)
-            if found.node_types != path.node_types:
-                raise ValueError(
-                    f"GraphMSE encodes whole instances, but '{path}' has only its "
-                    f"end nodes; sample it with a MetaPathSampler"
-                )
-            xs = [
-                self._features(x_dict, path.node_types[i], found.column_size(i))
-                for i in range(-len(self.encoded_types(path)), 0)
-            ]
-            if torch.compiler.is_compiling():  # PyG runs no hooks there either.
-                total = encoder.encode_padded(xs, found.index)
-                encoded.append(encoder.finish(total, found.count))
-            else:
-                xs = xs if encoder.is_linear else list(map(compress, xs))
-                encoded.append(self._pass_messages(xs, found, encoder))
-        paths = torch.stack(encoded, dim=1)
+        xs, stacked = self._read(x_dict, instances)
+        if torch.compiler.is_compiling():  # PyG runs no hooks there either.
+            total = self.encoders.encode_padded(xs, stacked)
+            encoded = self.encoders.finish(total, stacked.count)
+        else:
+            encoded = self._pass_messages(xs, stacked)
+        paths, found = encoded.transpose(0, 1), stacked.found[0]
 
         if self.lin_root is None:
             root = paths.new_zeros(len(paths), self.out_channels)
@@ -167,37 +150,57 @@ class GraphMSEConv(MessagePassing):
         out = using_all(self, out)
         return (out, paths) if return_paths else out
 
-    def _pass_messages(
-        self, xs: list[Tensor], found: Instances, encoder: InstanceEncoder
-    ) -> Tensor:
-        source = torch.arange(found.num_instances, device=found.ptr.device)
-        edge_index = torch.stack([source, found.batch])
-        size = found.num_instances, found.num_roots
-        if encoder.is_linear:  # A sorted EdgeIndex selects the fused route.
-            edge_index = EdgeIndex(edge_index, sparse_size=size, sort_order="col")
-        # propagate_type: (xs: list[Tensor], found: Instances, encoder: InstanceEncoder)
-        return self.propagate(
-            edge_index, xs=xs, found=found, encoder=encoder, size=size
-        )
+    def encode_instances(
+        self, x_dict: Mapping[str, Tensor], instances: Mapping[MetaPath, Instances]
+    ) -> list[Tensor]:
+        r"""Returns, for each path, what each packed instance adds to :math:`h_P(v)`."""
+        xs, stacked = self._read(x_dict, instances)
+        each, out = self.encoders.encode_each(xs, stacked).split(stacked.sizes), []
+        for i, found in enumerate(stacked.found):
+            # What the root would get if all its instances were this one.
+            count = found.count[found.batch].unsqueeze(1)
+            whole = self.encoders.finish(
+                (each[i] * count)[None], count.T, slice(i, i + 1)
+            )
+            out.append(whole[0] / count)
+        return out
 
-    def message(
-        self, xs: list[Tensor], found: Instances, encoder: InstanceEncoder
-    ) -> Tensor:
-        return widen(encoder.encode_each(xs, found.packed.unbind(1)[-len(xs) :]))
+    def _read(
+        self, x_dict: Mapping[str, Tensor], instances: Mapping[MetaPath, Instances]
+    ) -> tuple[list[Tensor], Stacked]:
+        used, xs = [instances_of(instances, path) for path in self.metapaths], {}
+        for path, found in zip(self.metapaths, used, strict=True):
+            if found.node_types != path.node_types:
+                raise ValueError(
+                    f"GraphMSE encodes whole instances, but '{path}' has only its "
+                    f"end nodes; sample it with a MetaPathSampler"
+                )
+            for i in range(-len(self.encoded_types(path)), 0):
+                node_type = found.node_types[i]
+                xs[node_type] = self._features(x_dict, node_type, found.column_size(i))
+        return [xs[t] for t in self.encoders.slots.by_type], Stacked.of(used)
+
+    def _pass_messages(self, xs: list[Tensor], stacked: Stacked) -> Tensor:
+        size = sum(stacked.sizes), stacked.count.numel()
+        source = torch.arange(size[0], device=stacked.ptr.device)
+        edge_index = torch.stack([source, stacked.owners()])
+        if self.encoders.can_fuse:  # A sorted EdgeIndex selects the fused route.
+            edge_index = EdgeIndex(edge_index, sparse_size=size, sort_order="col")
+        # propagate_type: (xs: list[Tensor], stacked: Stacked)
+        return self.propagate(edge_index, xs=xs, stacked=stacked, size=size)
+
+    def message(self, xs: list[Tensor], stacked: Stacked) -> Tensor:
+        return widen(self.encoders.encode_each(xs, stacked))
 
     def message_and_aggregate(
-        self,
-        edge_index: Tensor,
-        xs: list[Tensor],
-        found: Instances,
-        encoder: InstanceEncoder,
+        self, edge_index: Tensor, xs: list[Tensor], stacked: Stacked
     ) -> Tensor:
-        return encoder.encode_sums(xs, found.packed.unbind(1)[-len(xs) :], found.ptr)
+        return self.encoders.encode_sums(xs, stacked).flatten(0, 1)
 
-    def update(
-        self, inputs: Tensor, found: Instances, encoder: InstanceEncoder
-    ) -> Tensor:
-        return encoder.finish(inputs, found.count)
+    def update(self, inputs: Tensor, stacked: Stacked) -> Tensor:
+        return self.encoders.finish(
+            inputs.unflatten(0, stacked.count.shape), stacked.count
+        )
 
     def keep(self, positions: Sequence[int]) -> None:
         r"""Drops all paths but those at :obj:`positions` in :attr:`metapaths`.
@@ -206,12 +209,10 @@ class GraphMSEConv(MessagePassing):
         scaled down to match, so each kept path adds to :math:`h_v` what it did.
         """
         self.metapaths = tuple(self.metapaths[i] for i in positions)
-        self.encoders = ListOf[InstanceEncoder](self.encoders[i] for i in positions)
         weight = self.selection.weight[list(positions)]
         weight = weight.clamp(min=torch.finfo(weight.dtype).tiny)
         self.selection.weight = weight / weight.sum()
-        for encoder in self.encoders:
-            encoder.scale_output(weight.sum())
+        self.encoders.keep(positions, weight.sum())
 
     def _features(
         self, x_dict: Mapping[str, Tensor], node_type: str, num_nodes: int

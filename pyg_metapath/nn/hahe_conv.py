@@ -24,6 +24,7 @@ from pyg_metapath.nn.module_list import ListOf
 from pyg_metapath.nn.neighborhood import Neighborhood
 from pyg_metapath.nn.precision import widen
 from pyg_metapath.nn.structure import StructuralFeatures
+from pyg_metapath.ops.backend import can_fuse
 from pyg_metapath.path_dict import PathDict
 
 
@@ -115,7 +116,7 @@ class HAHEConv(MessagePassing):
             z_root = z.index_select(0, edges.roots)
             edge_index = torch.stack([edges.source, edges.target])
             size = z.size(0), z_root.size(0)
-            if can_compact(z) and z.dtype == torch.float32:  # Selects the fused route.
+            if can_fuse(z):  # A sorted EdgeIndex selects the fused route.
                 edge_index = EdgeIndex(edge_index, sparse_size=size, sort_order="col")
             # propagate_type: (z: tuple[Tensor, Tensor], edges: Neighborhood)
             heard = self.propagate(edge_index, z=(z, z_root), edges=edges, size=size)

@@ -1,19 +1,15 @@
 """The edges from a path's end nodes to their roots, and HAHE's attention on them."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 from torch_geometric.utils import softmax
 
-from pyg_metapath import _C
 from pyg_metapath.instances import Instances
 from pyg_metapath.nn.precision import widen
-from pyg_metapath.threads import usable_threads
-
-_EPSILON = 1e-16  # Added to squared lengths, to bound the gradients.
+from pyg_metapath.ops.attention import EPSILON, attention
 
 
 class Neighborhood(NamedTuple):
@@ -67,9 +63,8 @@ class Neighborhood(NamedTuple):
         return softmax(scores, self.target, num_nodes=self.ptr.size(0) - 1)
 
     def attend(self, nodes: Tensor, roots: Tensor) -> Tensor:
-        """Sums `weights` times `nodes[source]` for each root, in one compiled pass.
-        It takes float32 on the CPU."""
-        return _Attend.apply(nodes, roots, self.ptr, self.source, self.kept)
+        """Sums `weights` times `nodes[source]` for each root, in one fused pass."""
+        return attention(nodes, roots, self.ptr, self.source, self.kept)[0]
 
 
 def cosine(a: Tensor, b: Tensor) -> Tensor:
@@ -82,27 +77,4 @@ def cosine(a: Tensor, b: Tensor) -> Tensor:
 
 def _inverse_length(x: Tensor) -> Tensor:
     squared = x.square().sum(dim=-1)
-    return (squared + _EPSILON).rsqrt() * (squared > 0)
-
-
-class _Attend(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, *inputs: Tensor) -> Tensor:
-        result = [*map(torch.from_numpy, _kernel(inputs).forward(usable_threads(None)))]
-        ctx.save_for_backward(*inputs, *result)
-        return result[0]
-
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        saved = *ctx.saved_tensors, grad
-        out, weight, cosines, grad_out = (t.numpy(force=True) for t in saved[-4:])
-        grads = _kernel(saved[:-4]).backward(
-            out, weight, cosines, grad_out, usable_threads(None)
-        )
-        return *map(torch.from_numpy, grads), None, None, None
-
-
-def _kernel(inputs: Any) -> _C.Attention:
-    node, root, ptr, source, kept = (t.numpy(force=True) for t in inputs)
-    return _C.Attention(node, root, ptr, source, kept, _EPSILON)
+    return (squared + EPSILON).rsqrt() * (squared > 0)

@@ -17,7 +17,9 @@ from pyg_metapath.nn.views import FeatureViews
 from pyg_metapath.path_dict import PathDict
 from pyg_metapath.rows import CsrRows
 
-View = Literal["features", "hidden", "ids", "labels", "count", "presence"]
+View = Literal[
+    "features", "hidden", "ids", "labels", "count", "presence", "walks", "sums"
+]
 
 
 class Reading(NamedTuple):
@@ -29,7 +31,9 @@ class Reading(NamedTuple):
         position: Which node of an instance.
         view: The node's :obj:`"features"`, a :obj:`"hidden"` layer of them, its
             identity (:obj:`"ids"`) or its training label (:obj:`"labels"`); or the
-            root's :obj:`"count"` of instances, or their mere :obj:`"presence"`.
+            root's :obj:`"count"` of instances, or their mere :obj:`"presence"`. The
+            search also reads the features that lie ahead of a node, over random
+            :obj:`"walks"` or as plain :obj:`"sums"`; a model holds those as ids.
         mean: How the instances are weighted; see :func:`instance_shares`.
     """
 

@@ -11,7 +11,7 @@ from scipy.sparse import csc_array
 from torch import Tensor
 
 from pyg_metapath.metapath import MetaPath
-from pyg_metapath.nn.solved import Reading, Weights
+from pyg_metapath.nn.solved import Reading, View, Weights
 from pyg_metapath.sampler import MetaPathSampler
 from pyg_metapath.solver.design import Design
 from pyg_metapath.solver.pooling import Pool, Reach, pool
@@ -22,6 +22,7 @@ from pyg_metapath.task import Task
 PENALTIES = (1.0, 10.0)  # Chosen on validation scores.
 _MAX_ENTRIES = 2**24  # Paths are pooled in groups of about this many instances.
 _FEW_ROOTS, _NARROW, _NUM_FOLDS = 300, 128, 8
+_TAIL_VIEWS: tuple[View, ...] = "walks", "sums"
 
 Positions = Mapping[MetaPath, Sequence[int]]
 Choice = Mapping[Reading, Sequence[float]]  # The penalties to try for each.
@@ -119,14 +120,33 @@ class Probe:
                 scores.append([*resemblance(design, targets), fit])
             yield path, Promise(*map(max, zip(*scores, strict=True)))
 
+    def screen_tails(
+        self, ids: Reading, paths: Iterable[MetaPath]
+    ) -> Iterator[tuple[Reading, float]]:
+        """Tells how well the features at the ends of `paths`, which extend that of
+        `ids`, fit in place of those identities."""
+        assert ids.metapath is not None
+        ((_, found),) = self._pools({ids.metapath: [ids.position]})
+        readings = (
+            ids._replace(metapath=path, view=view)
+            for path in paths
+            if self.reader.tails.can_sum(path.edge_types[ids.position :])
+            for view in _TAIL_VIEWS
+        )
+        for reading, design, _ in self._inputs(readings, found):
+            yield reading, self._quick_fit(design)
+
+    def fit_of(self, left_out: Tensor) -> float:
+        match = F.cosine_similarity(
+            left_out.flatten(), _centre(self.targets).flatten(), 0
+        )
+        return float(match) * len(self.y) ** 0.5
+
     def _quick_fit(self, design: Design) -> float:
         if design.dense is None or design.width > _NARROW:
             return 0.0
         ((_, left_out),) = ridge(design, self.targets, self.weight, PENALTIES[:1])
-        match = F.cosine_similarity(
-            left_out.flatten(), _centre(self.targets).flatten(), 0
-        )
-        return float(match) * design.size**0.5
+        return self.fit_of(left_out)
 
     def _pools(self, positions: Positions) -> Iterator[tuple[MetaPath, Pool]]:
         paths = list(positions)

@@ -8,12 +8,15 @@ import torch
 from scipy.sparse import csc_array, csr_array, diags_array
 from torch import Tensor
 
+from pyg_metapath.graph import EdgeType
+from pyg_metapath.index.csr import Csr
 from pyg_metapath.metapath import MetaPath
 from pyg_metapath.nn.solved import Reading, View, Weights
 from pyg_metapath.nn.views import FeatureViews
 from pyg_metapath.rows import CsrRows, Rows
 from pyg_metapath.solver.design import Design, Sparse
 from pyg_metapath.solver.pooling import Pool
+from pyg_metapath.solver.tails import Tails
 
 _VALUES_PER_PASS = 2**22
 _MAX_TABLE_VALUES, _MAX_WORD_ENTRIES = 2**26, 2**24
@@ -33,6 +36,7 @@ class Reader:
 
     Args:
         x_dict: The features, by type.
+        index: The relations.
         target: The type of the roots.
         known: The ascending ids of the training nodes. No other label comes here.
         labels: Their labels, as a 0/1 matrix.
@@ -43,6 +47,7 @@ class Reader:
     def __init__(
         self,
         x_dict: Mapping[str, Tensor],
+        index: Mapping[EdgeType, Csr],
         target: str,
         known: Tensor,
         labels: Tensor,
@@ -56,6 +61,7 @@ class Reader:
         for node_type, x in x_dict.items():
             self.views[node_type] = FeatureViews(node_type, x.shape[1:].numel(), scaled)
             self.views[node_type].fit(x)
+        self.tails = Tails(index, x_dict, self.views)
 
     def features(self, node_type: str, nodes: Tensor, hidden: bool) -> Tensor | CsrRows:
         return self.views[node_type](self._rows[node_type].select(nodes).cpu(), hidden)
@@ -122,6 +128,15 @@ class Reader:
             shown = self._labels.look_up(nodes) * ~torch.isin(nodes, hidden)[:, None]
             mean = torch.from_numpy(matrix @ shown.numpy())
             return mean, lambda w: Weights(reading, labels @ w, known)
+        if path is not None and view in ("walks", "sums"):
+            table = self.tails.table(path.edge_types[position:], view == "walks")
+            mean = torch.from_numpy(matrix @ table[nodes.numpy()])
+            even = torch.cat([*map(_evening, mean.tensor_split([-1], dim=1))])
+            return mean * even, lambda w: Weights(
+                reading._replace(view="ids"),
+                torch.from_numpy(table) * even @ w,
+                torch.arange(len(table)),
+            )
         node_type = self._type_at(path, position)
         mean = self._mean_features(node_type, matrix, nodes, view == "hidden")
         scale = torch.ones(mean.shape[1], dtype=torch.float32)

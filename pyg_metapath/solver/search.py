@@ -5,12 +5,14 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import get_args
 
 from tqdm.auto import tqdm
 
 from pyg_metapath.graph import EdgeType
 from pyg_metapath.metapath import MetaPath
-from pyg_metapath.solver.probe import Expert, Positions, Probe, Promise
+from pyg_metapath.nn.shares import Mean
+from pyg_metapath.solver.probe import PENALTIES, Expert, Positions, Probe, Promise
 from pyg_metapath.solver.stack import Stack
 
 # Each round draws more instances for fewer paths: a glance at all of one length, a
@@ -19,6 +21,7 @@ _SECOND_LOOKS, _FINALISTS = 48, 12
 _LEAST_PROMISE, _LEAST_GAIN, _LEAST_SHARE = 2.0, 0.5, 0.02
 _WIDENINGS, _WORTH_WIDENING = 3, 6.0
 _PATHS_PER_LOOK = 64
+_MAX_CAUSES, _CAUSES, _CLOSE_FIT = 512, 8, 0.9
 
 
 @dataclass
@@ -92,6 +95,9 @@ class Search:
             paths = self._best(paths, _FINALISTS)
             self._try_widening(positions, paths)
         self.examined |= self.probe.experts({path: positions[path] for path in paths})
+        self._admit(paths)
+
+    def _admit(self, paths: list[MetaPath]) -> None:
         while paths:
             gains = self.stack.gains([self.examined[path] for path in paths]).tolist()
             ranked = sorted(zip(paths, gains, strict=True), key=lambda pair: -pair[1])
@@ -102,6 +108,7 @@ class Search:
     def finish(self) -> None:
         """Adds the path that predicts best alone, which may have come after others had
         pieced together what it says. Then drops the paths that are no longer needed."""
+        self._find_causes()
         bare = Stack(self.root, self.probe)
         gains = bare.gains([*self.examined.values()])
         best = None
@@ -120,6 +127,42 @@ class Search:
                     stack = without
         chance = min(3 + 1.5 * len(stack.sizes()), len(self.probe.y) / 25)
         self._restack(stack.experts if bare.total - stack.total > chance else self.root)
+
+    def _find_causes(self) -> None:
+        """Where the identities at the end of a leading path tell much, the features
+        farther along may be the reason. If so, they tell as much with fewer weights."""
+        leading = self._leading()
+        experts = [e for e in self.stack.experts if e.reading.metapath in leading]
+        experts = [e for e in experts if e.reading.view == "ids"]
+        if not experts or time.monotonic() > self.deadline:
+            return
+        ids = max(experts, key=lambda expert: self.probe.fit_of(expert.left_out))
+        path, position, *_ = ids.reading
+        longer = [
+            other
+            for other in self._promise
+            if len(other) > position and other.prefix(position) == path
+            if self.probe.coverage[other] > 0
+        ]
+        if not (longer := longer[:_MAX_CAUSES]):
+            return
+        fits = dict(self.probe.screen_tails(ids.reading, longer))
+        least = _CLOSE_FIT * self.probe.fit_of(ids.left_out)
+        best = sorted(fits, key=fits.__getitem__, reverse=True)[:_CAUSES]
+        choice = {
+            reading._replace(mean=mean): PENALTIES
+            for reading in best
+            if fits[reading] > least
+            for mean in get_args(Mean)
+        }
+        causes = {r.metapath: [position] for r in choice if r.metapath is not None}
+        for cause, found in self.probe.experts(causes, choice).items():
+            self.examined[cause] = self.examined.get(cause, []) + found
+        self._admit([*causes])
+
+    def _leading(self) -> list[MetaPath]:
+        sizes = self.stack.sizes()
+        return [path for path, size in sizes.items() if 2 * size > max(sizes.values())]
 
     def _least_gain(self) -> float:
         """The best of many useless paths gains about twice the log of their number."""
@@ -158,10 +201,7 @@ class Search:
     def _heirs(self, paths: list[MetaPath]) -> list[MetaPath]:
         """Lists extensions of the stack's leading paths. A glance may miss in them the
         cause of what the identities at the end of those paths explain."""
-        sizes = self.stack.sizes()
-        leading = [
-            path for path, size in sizes.items() if 2 * size > max(sizes.values())
-        ]
+        leading = self._leading()
         heirs = (p for p in paths if len(p) > 1 and p.prefix(len(p) - 1) in leading)
         return [*islice(heirs, _SECOND_LOOKS)]
 

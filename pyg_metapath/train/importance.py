@@ -50,7 +50,7 @@ def rank_paths(evidence: Evidence, task: Task, rank_by: str) -> Ranking:
     """Removing one path at a time would find nothing in two that say the same. So the
     paths are added, the best next, and each is credited with its own fall in loss."""
     terms = {path: _standard(term) for path, term in evidence.terms.items()}
-    gains, alone = _add_in_turn(terms, evidence, task)
+    gains, alone, spare = _add_in_turn(terms, evidence, task)
     scores = []
     for path, coverage in evidence.coverage.items():
         gain, attention = gains.get(path, _Gain()), evidence.attention.get(path, 0.0)
@@ -65,14 +65,16 @@ def rank_paths(evidence: Evidence, task: Task, rank_by: str) -> Ranking:
         )
         scores.append(score)
 
-    # Among paths that add nothing, those whose own term is useful lead, each after its
-    # prefixes.
+    # Of the other paths, those lead that nearly earned a place, and then those whose
+    # own term is useful, each after its prefixes.
     own = _measure(_standard(evidence.root), [*terms.values()], evidence, task)
-    standing = dict.fromkeys(evidence.coverage, 0.0)
+    standing = dict.fromkeys(evidence.coverage, (0.0, 0.0))
     for path, gain in zip(terms, own, strict=True):
+        left = spare.get(path, _Gain()).total
+        place = -left * (left > _CLEAR), -gain.total
         for prefix in path.prefixes():
-            standing[prefix] = max(standing.get(prefix, 0.0), gain.total)
-    scores.sort(key=lambda e: (e.coverage == 0, -standing[e.metapath], len(e.metapath)))
+            standing[prefix] = min(standing.get(prefix, place), place)
+    scores.sort(key=lambda e: (e.coverage == 0, standing[e.metapath], len(e.metapath)))
     return Ranking(sorted(scores, key=lambda entry: -entry.importance))
 
 
@@ -88,8 +90,10 @@ def _is_clear(gain: _Gain, evidence: Evidence) -> bool:
 
 def _add_in_turn(
     terms: Mapping[MetaPath, Tensor], evidence: Evidence, task: Task
-) -> tuple[dict[MetaPath, _Gain], dict[MetaPath, _Gain]]:
-    """A path holds the nodes of its prefixes, so their terms come with it."""
+) -> tuple[dict[MetaPath, _Gain], ...]:
+    """Returns the gains of the paths that were added, of each by itself, and of the
+    others at the end. A path holds the nodes of its prefixes, so their terms come
+    with it."""
     terms = dict(terms)
     taken = [_standard(evidence.root)]
     gains: dict[MetaPath, _Gain] = {}
@@ -103,13 +107,13 @@ def _add_in_turn(
         best = max(measured, key=lambda path: measured[path].total)
         most = measured[best].total
         if gains and most < max(_SLIGHT, 2 * math.log(len(evidence.coverage) / 8)):
-            break
+            return gains, alone, measured
         # What the best of so many would lead its prefix by, through chance alone.
         slack = min(max(_CLEAR + math.log(len(terms)), most / 50), most / 2)
         best = next(p for p in parts[best] if measured[p].total >= most - slack)
         taken += (terms.pop(path) for path in parts[best])
         gains[best] = measured[best]
-    return gains, alone
+    return gains, alone, {}
 
 
 def _measure(

@@ -27,6 +27,7 @@ class Sampling:
         num_roots: The most roots that are pooled at once.
 
     Attributes:
+        index: That of `hops`.
         recipe: The one given, with the index and the cap.
         widened: As for `Fanouts`, or `None` if no path may be.
     """
@@ -45,6 +46,7 @@ class Sampling:
         else:
             index = GraphIndex.cast(recipe.index)
             index.check(data, hops, recipe.contents)
+        self.index = index
         room = recipe.max_bytes // (
             _BYTES_PER_INSTANCE * num_roots * len(problem.seeds)
         )

@@ -117,6 +117,7 @@ class Solver:
         train, task = problem.split.train, problem.task
         reader = Reader(
             read_features(problem.data, self._types),
+            self._sampling.index,
             problem.target,
             train,
             task.indicators(problem.y[train]),

@@ -7,16 +7,17 @@ import torch
 import torch.nn.functional as F
 
 
-def set_embedding(encoder, x_dict, path, rows, aggr, intermediate):
-    total = torch.zeros_like(encoder.last.bias)
+def set_embedding(layers, x_dict, path, rows, aggr, intermediate):
+    *hidden, (last_weight, last_bias) = layers
+    total = torch.zeros_like(last_bias)
     for row in rows:
         features = [
             x_dict[t][node] for t, node in zip(path.node_types, row, strict=True)
         ]
         h = torch.cat(features[1:] if intermediate else features[-1:])  # Eq. 4
-        for layer in encoder.hidden:
-            h = torch.sigmoid(layer.weight @ h + layer.bias)
-        total = total + encoder.last.weight @ h + encoder.last.bias  # Eqs. 5 and 6
+        for weight, bias in hidden:
+            h = torch.sigmoid(weight @ h + bias)
+        total = total + last_weight @ h + last_bias  # Eqs. 5 and 6
     count = max(len(rows), 1)
     return total / {"sum": 1, "mean": count, "sqrt": count**0.5}[aggr]
 
@@ -44,14 +45,16 @@ def graphmse(model, x_dict, found, roots, y, other_blocks, alpha, aggr, intermed
     h_paths = [
         [
             set_embedding(
-                encoder,
+                layers,
                 x_dict,
                 path,
                 [row for row in found[path].index[v].tolist() if row[0] >= 0],
                 aggr,
                 intermediate,
             )
-            for path, encoder in zip(model.metapaths, conv.encoders, strict=True)
+            for path, layers in zip(
+                model.metapaths, conv.encoders.layers(), strict=True
+            )
         ]
         for v in range(len(roots))
     ]

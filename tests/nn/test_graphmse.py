@@ -116,7 +116,7 @@ def test_unseen_and_appended_nodes_have_zero_embeddings(relabel):
     grown = make_graph({"a": 10, "b": 6}, {AB: [*seen, (7, 3), (8, 5), (9, 0)]})
     found = MetaPathSampler(grown, ["a-b"]).sample([7, 8, 9, 0], relabel=relabel)
     unseen, appended, new_root, old_root = model.embed({}, found)
-    assert_close(unseen, model.conv.encoders[0].last.bias)
+    assert_close(unseen, model.conv.encoders.biases[-1][0])
     assert_close(appended, unseen)
     assert_close(new_root, old_root)
     assert not torch.allclose(old_root, unseen)

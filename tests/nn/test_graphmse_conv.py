@@ -14,22 +14,45 @@ WIDTHS = {"a": 3, "b": 5, "c": 2}
 
 
 @pytest.mark.parametrize(
-    ("hidden", "step"), [((), "message_and_aggregate"), (4, "message")]
+    ("hidden", "step"),
+    [((), "message_and_aggregate"), (4, "message_and_aggregate"), ([4, 4], "message")],
 )
-def test_hooks_of_pyg_fire_once_for_each_path(data, sampler, hidden, step):
+def test_hooks_of_pyg_fire_once(data, sampler, hidden, step):
     conv, calls = GraphMSEConv(WIDTHS, 7, sampler.metapaths, hidden), []
     assert isinstance(conv, MessagePassing)
     getattr(conv, f"register_{step}_forward_hook")(lambda *_: calls.append(step))
     conv.register_propagate_forward_hook(lambda *args: calls.append(args[2].shape))
     assert conv(data.x_dict, sampler.sample(range(8))).shape == (8, 7)
-    assert calls == [step, (8, 7)] * 4
+    assert calls == [step, (4, 8, 7)]
 
 
-def test_fused_route_equals_one_message_for_each_instance(data, sampler):
-    conv, found = GraphMSEConv(WIDTHS, 7, sampler.metapaths), sampler.sample(range(8))
-    fused = conv(data.x_dict, found)
+@pytest.mark.parametrize(
+    "options", [{}, {"hidden_channels": 4}, {"hidden_channels": 20, "act": "relu"}]
+)
+@pytest.mark.parametrize("limits", [0, 2**30])
+def test_fused_route_equals_one_message_for_each_instance(
+    data, sampler, options, limits, device, monkeypatch
+):
+    conv = GraphMSEConv(WIDTHS, 7, sampler.metapaths, **options).to(device)
+    found = sampler.sample(range(8)).to(device)
+    x_dict = {t: x.to(device).requires_grad_() for t, x in data.x_dict.items()}
+
+    def run():
+        out = conv(x_dict, found)
+        return out, torch.autograd.grad(
+            out.square().sum(), [*conv.parameters(), *x_dict.values()]
+        )
+
     conv.fuse = False
-    assert_close(conv(data.x_dict, found), fused)
+    expected = run()
+    for name in (
+        "encoder._MAX_SUMS",
+        "projection._CHEAP_ON_CPU",
+        "projection._CHEAP_ON_GPU",
+    ):
+        monkeypatch.setattr(f"pyg_metapath.nn.{name}", limits)
+    conv.fuse = True
+    assert_close(run(), expected, atol=1e-4, rtol=1e-4)
 
 
 @pytest.mark.parametrize("hidden", [(), 4])
@@ -91,7 +114,7 @@ def test_count_weight_adds_the_log_of_the_count(data, sampler):
     conv = GraphMSEConv(WIDTHS, 7, sampler.metapaths, aggr="mean", count_weight=True)
     found = sampler.sample(range(8))
     before = conv(data.x_dict, found, return_paths=True)[1]
-    torch.nn.init.ones_(conv.encoders[1].count_weight)
+    torch.nn.init.ones_(conv.encoders.count_weight[1])
     gain = conv(data.x_dict, found, return_paths=True)[1] - before
     assert_close(gain[:, 1, 0], found["a-b-c"].count.log1p())
     assert not gain[:, [0, 2, 3]].any()

@@ -135,3 +135,37 @@ def test_table_and_frame(found):
     assert frame["importance"].tolist() == [entry.importance for entry in ranking]
     assert len(ranking.table().splitlines()) == len(ranking) + 1
     assert f"and {len(ranking) - 12} more" in repr(ranking)
+
+
+def behind_hubs():
+    """Each of sixty hubs has 2,000 ends, so samples of them are mostly noise."""
+    data = make_graph({"a": 900, "b": 60, "c": 20_000}, {})
+    data[AB].edge_index = torch.stack(
+        [torch.arange(900).repeat(3), torch.randint(60, (2700,))]
+    )
+    for name in ("in", "decoy"):
+        ends = torch.randint(20_000, (120_000,))
+        data["b", name, "c"].edge_index = torch.stack(
+            [torch.arange(60).repeat(2000), ends]
+        )
+    plant(data, MetaPath([AB, BC]), seed=0, features=True)
+    del data["b"].x
+    return data
+
+
+def test_features_behind_hubs_are_found_as_the_cause():
+    data = behind_hubs()
+    result = fit(data, "a", max_hops=2, num_neighbors=10, progress=False)
+    assert result.ranking[0].metapath == MetaPath([AB, BC])
+    assert result.scores["test"]["micro_f1"] > 0.8
+
+
+def test_no_sum_over_all_edges_is_read_where_times_hide_some():
+    data = behind_hubs()
+    data["a"].time, data[BC].time = torch.zeros(900).long(), torch.ones(120_000).long()
+    data[BC].time[::50] = 0
+    result = fit(
+        data, "a", max_hops=2, num_neighbors=10, time_attr="time", progress=False
+    )
+    assert result.ranking[0].metapath == MetaPath([AB])
+    assert all(w.reading[:2] != (MetaPath([AB, BC]), 1) for w in result.model.weights)

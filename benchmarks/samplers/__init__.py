@@ -1,0 +1,1 @@
+"""Times the sampler beside its peers. docs/speed.md gives the method."""
