@@ -9,13 +9,12 @@ from typing import Any
 
 import torch
 from torch.nn import Module
-from torch.profiler import ProfilerActivity, profile
 
-from benchmarks.graphs import TARGETS, load_real
-from benchmarks.memory import mib
+from benchmarks.graphs import MAG_PATHS, TARGETS, load_real
+from benchmarks.memory import LiveTensors, mib
 from benchmarks.textbook import TextbookConv
 from benchmarks.timing import compare, describe_machine, print_header, print_row
-from pyg_metapath import MetaPathLoader, enumerate_metapaths
+from pyg_metapath import MetaPath, MetaPathLoader, enumerate_metapaths
 from pyg_metapath.datasets import mag_shaped, planted_graph
 from pyg_metapath.nn import GraphMSEConv, HAHEConv
 
@@ -25,13 +24,14 @@ _CASES = [
     ("acm_gtn", 2, 128),
     ("imdb_gtn", 3, 128),
     ("mag_shaped", 2, 128),
+    ("mag_shaped_deep", 3, 128),
     ("planted", 3, 512),
 ]
 _CHANNELS, _HIDDEN, _BATCHES = 120, 256, 2
 
 
 def load(name: str) -> tuple[Any, str]:
-    if name == "mag_shaped":
+    if name.startswith("mag_shaped"):
         return mag_shaped(num_features=128), "paper"
     if name == "planted":
         return planted_graph(20_000)[0], "author"
@@ -42,6 +42,8 @@ def pairs(name: str, hops: int, size: int) -> Iterator[tuple[str, Module, Module
     """Yields a kind of layer, its textbook form, ours, and a loader for them."""
     data, target = load(name)
     paths = enumerate_metapaths(data, target, hops)
+    if name == "mag_shaped_deep":
+        paths = [MetaPath.parse(path, data) for path in MAG_PATHS.values()]
     loader = MetaPathLoader(data, paths, 10, batch_size=size, shuffle=True)
     widths = {t: x.size(1) for t, x in data.x_dict.items()}
     for kind, hidden in {"GraphMSE, linear": (), "GraphMSE, hidden": _HIDDEN}.items():
@@ -68,34 +70,15 @@ def stepper(layer: Module, batches: list[Any]) -> Callable[[int], torch.Tensor]:
 
 
 def peak_bytes(step: Callable[[int], object], device: torch.device) -> int:
-    """Returns the most that torch holds during a step, beyond what it held before. The
-    CPU's kernels allocate their results themselves, so those are added in full."""
+    """Returns the most that tensors hold during a step, beyond what they did before."""
     if device.type == "cuda":
         before = torch.cuda.memory_allocated()
         torch.cuda.reset_peak_memory_stats()
         step(0)
         return torch.cuda.max_memory_allocated() - before
-    with profile(
-        activities=[ProfilerActivity.CPU], profile_memory=True, record_shapes=True
-    ) as run:
+    with LiveTensors() as tensors:
         step(0)
-    events = run.profiler.kineto_results.events()
-    changes = sorted(
-        (e.start_ns(), e.nbytes()) for e in events if e.name() == "[memory]"
-    )
-    held = torch.tensor([size for _, size in changes]).cumsum(0).max()
-    return int(held) + sum(_kernel_bytes(e.name(), e.shapes()) for e in events)
-
-
-def _kernel_bytes(name: str, shapes: Any) -> int:
-    match name:
-        case "pyg_metapath::activated_sum":
-            (rows, channels), *_, (paths, roots), _ = shapes
-            return 4 * channels * (rows + paths * roots)
-        case "pyg_metapath::attention":
-            (nodes, channels), (roots, _), _, (edges,), _ = shapes
-            return 4 * (channels * (nodes + 2 * roots) + 4 * edges)
-    return 0
+    return tensors.peak
 
 
 def main() -> None:

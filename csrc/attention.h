@@ -2,7 +2,7 @@
 // the mean of its neighbours' rows, weighted by the softmax of their cosines
 // with its own. No row is copied, and no result depends on the thread count.
 //
-// pyg_metapath/ops/attention.py has the plain definition.
+// pyg_metapath/nn/neighborhood.py has the plain definition.
 #pragma once
 
 #include <cstdint>

@@ -4,15 +4,23 @@
 #include "activated_sum.h"
 #include "attention.h"
 #include "bindings.h"
+#include "sparse.h"
 
 namespace metapath {
 namespace {
 
-Array<float> floats(std::vector<py::ssize_t> shape) {
-  size_t bytes = sizeof(float);
+template <typename T>
+Array<T> recycled(std::vector<py::ssize_t> shape) {
+  size_t bytes = sizeof(T);
   for (const py::ssize_t size : shape) bytes *= size;
   Buffer buffer(bytes);
-  return to_array<float>(buffer, std::move(shape));
+  return to_array<T>(buffer, std::move(shape));
+}
+
+bool divides(const Array<int64_t>& ptr, int64_t num_rows, int64_t size) {
+  return ptr.size() == num_rows + 1 && ptr.at(0) == 0 &&
+         ptr.at(num_rows) == size &&
+         std::is_sorted(ptr.data(), ptr.data() + ptr.size());
 }
 
 // Checked inputs of the attention kernel, and the arrays that they point into.
@@ -24,10 +32,8 @@ struct OwningAttention {
            node.data(),   root.data(),   ptr.data(),
            source.data(), kept.data(),   epsilon},
         arrays{node, root, ptr, source, kept} {
-    if (root.shape(1) != in.channels || ptr.size() != in.num_roots + 1 ||
-        kept.size() != source.size() || in.ptr[0] != 0 ||
-        in.ptr[in.num_roots] != source.size() ||
-        !std::is_sorted(in.ptr, in.ptr + ptr.size())) {
+    if (root.shape(1) != in.channels || kept.size() != source.size() ||
+        !divides(ptr, in.num_roots, source.size())) {
       throw py::value_error("'ptr' does not divide the rows among the roots");
     }
     check_ids(view_ids(source), in.num_nodes, "end node", /*num_threads=*/1);
@@ -35,8 +41,8 @@ struct OwningAttention {
 
   py::tuple forward(int num_threads) const {
     const int64_t num_edges = in.ptr[in.num_roots];
-    Array<float> out = floats({in.num_roots, in.channels}), weight(num_edges),
-                 cosine(num_edges);
+    Array<float> out = recycled<float>({in.num_roots, in.channels}),
+                 weight(num_edges), cosine(num_edges);
     {
       const py::gil_scoped_release release;
       attend(in,
@@ -48,8 +54,8 @@ struct OwningAttention {
 
   py::tuple backward(Array<float> out, Array<float> weight, Array<float> cosine,
                      const Array<float>& grad_out, int num_threads) const {
-    Array<float> grad_node = floats({in.num_nodes, in.channels}),
-                 grad_root = floats({in.num_roots, in.channels});
+    Array<float> grad_node = recycled<float>({in.num_nodes, in.channels}),
+                 grad_root = recycled<float>({in.num_roots, in.channels});
     {
       const py::gil_scoped_release release;
       attend_backward(
@@ -82,7 +88,8 @@ struct OwningActivatedSum {
   }
 
   Array<float> forward(int num_threads) const {
-    Array<float> out = floats({in.num_paths, in.num_roots, in.channels});
+    Array<float> out =
+        recycled<float>({in.num_paths, in.num_roots, in.channels});
     {
       const py::gil_scoped_release release;
       activate_and_sum(in, out.mutable_data(), num_threads);
@@ -94,8 +101,8 @@ struct OwningActivatedSum {
     if (grad_out.size() != in.num_paths * in.num_roots * in.channels) {
       throw py::value_error("'grad_out' must have the shape of the output");
     }
-    Array<float> grad_table = floats({in.num_rows, in.channels}),
-                 grad_bias = floats({in.num_paths, in.channels});
+    Array<float> grad_table = recycled<float>({in.num_rows, in.channels}),
+                 grad_bias = recycled<float>({in.num_paths, in.channels});
     {
       const py::gil_scoped_release release;
       activate_and_sum_backward(in, grad_out.data(), grad_table.mutable_data(),
@@ -108,9 +115,74 @@ struct OwningActivatedSum {
   std::vector<py::object> arrays;
 };
 
+py::object compress(const Array<float>& x, int64_t max_entries,
+                    int num_threads) {
+  const DenseRows dense{x.shape(0), x.shape(1), x.data()};
+  Array<int64_t> ptr(dense.num_rows + 1);
+  count_entries(dense, ptr.mutable_data(), num_threads);
+  const int64_t size = ptr.at(dense.num_rows);
+  if (size > max_entries) return py::none();
+  Array<int64_t> col = recycled<int64_t>({size});
+  Array<float> value = recycled<float>({size});
+  copy_entries(dense,
+               {dense.num_rows, ptr.mutable_data(), col.mutable_data(),
+                value.mutable_data()},
+               num_threads);
+  return py::make_tuple(ptr, col, value);
+}
+
+SparseRows view_rows(Array<int64_t>& ptr, Array<int64_t>& col,
+                     Array<float>& value) {
+  if (!divides(ptr, ptr.size() - 1, col.size()) || value.size() != col.size()) {
+    throw py::value_error("'ptr' does not divide the entries among the rows");
+  }
+  return {ptr.size() - 1, ptr.mutable_data(), col.mutable_data(),
+          value.mutable_data()};
+}
+
+py::tuple add_bags(Array<int64_t> ptr, Array<int64_t> col, Array<float> value,
+                   int64_t num_cols, const Array<int64_t>& nodes,
+                   const Array<int64_t>& bag_ptr, int64_t block_size) {
+  const SparseRows x = view_rows(ptr, col, value);
+  const Bags bags{bag_ptr.size() - 1, bag_ptr.data(), nodes.data()};
+  if (!divides(bag_ptr, bags.size, nodes.size()) || block_size < 1) {
+    throw py::value_error(
+        "'ptr' does not divide the instances among the roots");
+  }
+  check_ids(view_ids(col), num_cols, "column", /*num_threads=*/1);
+  check_ids(view_ids(nodes), x.num_rows, "node", /*num_threads=*/1);
+  const int64_t room = most_entries(x, num_cols, bags);
+  Array<int64_t> sum_ptr(bags.size + 1), sum_col = recycled<int64_t>({room});
+  Array<float> sum = recycled<float>({room});
+  sum_bags(x, num_cols, bags, block_size,
+           {bags.size, sum_ptr.mutable_data(), sum_col.mutable_data(),
+            sum.mutable_data()});
+  const py::slice used(0, sum_ptr.at(bags.size), 1);
+  return py::make_tuple(sum_ptr, sum_col[used], sum[used]);
+}
+
+Array<float> multiply_transposed(Array<int64_t> ptr, Array<int64_t> col,
+                                 Array<float> value, int64_t num_cols,
+                                 const Array<float>& y, int num_threads) {
+  const SparseRows x = view_rows(ptr, col, value);
+  if (y.shape(0) != x.num_rows) throw py::value_error("'y' has other rows");
+  Array<float> out = recycled<float>({num_cols, y.shape(1)});
+  {
+    const py::gil_scoped_release release;
+    transposed_product(x, num_cols, {y.shape(0), y.shape(1), y.data()},
+                       out.mutable_data(), num_threads);
+  }
+  return out;
+}
+
 }  // namespace
 
 void bind_layers(py::module_& m) {
+  m.def("compress", &compress, "x"_a, "max_entries"_a, "num_threads"_a);
+  m.def("sum_bags", &add_bags, "ptr"_a, "col"_a, "value"_a, "num_cols"_a,
+        "nodes"_a, "bag_ptr"_a, "block_size"_a);
+  m.def("transposed_product", &multiply_transposed, "ptr"_a, "col"_a, "value"_a,
+        "num_cols"_a, "y"_a, "num_threads"_a);
   py::class_<OwningAttention>(m, "Attention")
       .def(py::init<Array<float>, Array<float>, Array<int64_t>, Array<int64_t>,
                     Array<bool>, float>(),

@@ -137,3 +137,26 @@ class ActivatedSum:
     def forward(self, num_threads: int) -> _Floats: ...
     def backward(self, grad_out: _Floats, num_threads: int) -> tuple[_Floats, _Floats]:
         """Returns the gradients of `table` and `bias`."""
+
+def compress(
+    x: _Floats, max_entries: int, num_threads: int
+) -> tuple[NDArray[np.int64], NDArray[np.int64], _Floats] | None:
+    """Returns a matrix in CSR form, unless it has more than `max_entries`."""
+
+def transposed_product(
+    ptr: NDArray[np.int64],
+    col: NDArray[np.int64],
+    value: _Floats,
+    num_cols: int,
+    y: _Floats,
+    num_threads: int,
+) -> _Floats: ...
+def sum_bags(
+    ptr: NDArray[np.int64],
+    col: NDArray[np.int64],
+    value: _Floats,
+    num_cols: int,
+    nodes: NDArray[np.int64],
+    bag_ptr: NDArray[np.int64],
+    block_size: int,
+) -> tuple[NDArray[np.int64], NDArray[np.int64], _Floats]: ...

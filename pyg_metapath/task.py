@@ -117,6 +117,12 @@ class Task:
         return (logits > 0).long() if self.multi_label else logits.argmax(dim=1)
 
     def f1(self, logits: Tensor, y: Tensor, average: str) -> float:
-        from sklearn.metrics import f1_score  # Takes a second to import.
-
-        return float(f1_score(y, self.decide(logits), average=average, zero_division=0))
+        """Gives scikit-learn's `f1_score`, whose checks take longer than an epoch."""
+        said, true = (
+            self.indicators(v.cpu()).double() for v in (self.decide(logits), y)
+        )
+        hits, cases = 2 * (said * true).sum(dim=0), (said + true).sum(dim=0)
+        if average == "micro":
+            return float(hits.sum() / cases.sum().clamp(min=1))
+        scores = hits / cases.clamp(min=1)
+        return float((scores if self.multi_label else scores[cases > 0]).mean())

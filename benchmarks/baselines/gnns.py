@@ -13,7 +13,7 @@ from torch_geometric.nn import HANConv, HeteroConv, HGTConv, SAGEConv
 
 from pyg_metapath import EndNodeSampler, enumerate_metapaths
 from pyg_metapath.graph import EdgeType
-from pyg_metapath.nn.sparse import sparse_if_faster
+from pyg_metapath.ops.sparse_product import sparse_if_faster
 from pyg_metapath.rows import CsrRows
 
 _CHANNELS, _MAX_EPOCHS, _PATIENCE = 64, 300, 20

@@ -1,22 +1,29 @@
 """GraphMSE's SUM-MLP for all metapaths (Eqs. 4-6), without the concatenation."""
 
+import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import pairwise
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Linear, Module, Parameter, ParameterList, ReLU, Sigmoid
+from torch.utils.checkpoint import checkpoint
 
 from pyg_metapath.nn.dropout import dropout
 from pyg_metapath.nn.precision import widen
-from pyg_metapath.nn.projection import project
+from pyg_metapath.nn.projection import PathProjection, is_cheap_for_all, project_all
 from pyg_metapath.nn.slots import Slot, Slots, Stacked
-from pyg_metapath.nn.sparse import sparse_if_faster
-from pyg_metapath.ops.activated_sum import Gather, activated_sum
+from pyg_metapath.ops.activated_sum import activated_sum
 from pyg_metapath.ops.backend import can_fuse
+from pyg_metapath.ops.sparse_product import product, sparse_if_faster, sum_bags
 
 _MAX_SUMS = 2**26  # The most values that a linear encoder sums in one call.
+# A larger table of projections is not kept for the backward pass. That takes about as
+# long as faulting in its pages would, and only one path's table exists at a time.
+_MAX_KEPT = 2**20
+_recomputing = partial(checkpoint, use_reentrant=False, preserve_rng_state=False)
 
 
 class Encoders(Module):
@@ -115,30 +122,43 @@ class Encoders(Module):
         is_known = len(self.later) == 1 and type(self.act) in (ReLU, Sigmoid)
         return self.is_linear or (is_known and can_fuse(self.biases[0]))
 
-    def encode_each(self, xs: Sequence[Tensor], stacked: Stacked) -> Tensor:
-        r"""Returns one row for each instance, path after path; :meth:`finish` takes
+    def encode_each(self, xs: Sequence[Tensor], stacked: Stacked) -> list[Tensor]:
+        r"""Returns, for each path, one row for each instance; :meth:`finish` takes
         their sums. :obj:`xs` has the features of each type in :obj:`slots.by_type`."""
-        table, gather = self._project(xs, stacked)
-        path = stacked.paths()
-        out = gather.add_rows(table, path)
-        if self.is_linear:
-            return out
-        out = self.act(out + self.biases[0].index_select(0, path))
-        if len(self.later) == 1:
-            return out
-        return torch.cat(
-            [*map(self._middle, out.split(stacked.sizes), range(len(stacked.found)))]
-        )
+        out = []
+        for path, (projection, weights) in enumerate(self._each_path(xs, stacked)):
+            table, rows = projection.table(weights), projection.gather.rows
+            parts = [table.index_select(0, r) for r in rows.tensor_split(len(weights))]
+            each = sum(parts[1:], parts[0])
+            out.append(each if self.is_linear else self._hidden(each, path))
+        return out
 
     def encode_sums(self, xs: Sequence[Tensor], stacked: Stacked) -> Tensor:
         r"""Sums :meth:`encode_each` to :obj:`[num_paths, num_roots, channels]`, without
         building it."""
         if self.is_linear:
-            return self._multiply_first(self._sum_features(xs, stacked))
-        table, gather = self._project(xs, stacked)
-        return activated_sum(
-            widen(table), self.biases[0], *gather, type(self.act) is Sigmoid
-        )
+            return self._encode_linearly(xs, stacked)
+        first, is_sigmoid = [*self.first], type(self.act) is Sigmoid
+        if is_cheap_for_all(xs, first):
+            table, gather = project_all(xs, first, self.slots, stacked)
+            return activated_sum(widen(table), self.biases[0], *gather, is_sigmoid)
+
+        def encode(
+            projection: PathProjection, bias: Tensor, *weights: Tensor
+        ) -> Tensor:
+            table = widen(projection.table(weights))
+            return activated_sum(table, bias, *projection.gather, is_sigmoid)
+
+        sums, biases = [], self.biases[0].split(1)
+        for (own, weights), bias in zip(
+            self._each_path(xs, stacked), biases, strict=True
+        ):
+            is_large = sum(map(len, own.nodes)) * bias.numel() > _MAX_KEPT
+            run = (
+                _recomputing if is_large and torch.is_grad_enabled() else operator.call
+            )
+            sums.append(run(encode, own, bias, *weights))
+        return torch.cat(sums)
 
     def encode_padded(self, xs: Sequence[Tensor], stacked: Stacked) -> Tensor:
         r"""Returns the same sums from :attr:`Instances.index`, with no shape that
@@ -151,8 +171,11 @@ class Encoders(Module):
                 torch.stack([x[node].sum(dim=1) for node in own])
                 for x, own in zip(xs, nodes, strict=True)
             ]
-            return self._multiply_first(
-                zip(sums, self.first, self.slots.paths_by_type(), strict=True)
+            products = (
+                self._drop(s) @ w for s, w in zip(sums, self.first, strict=True)
+            )
+            return self._add_slots(
+                [*zip(self.slots.paths_by_type(), products, strict=True)]
             )
         parts = [
             (x @ weights[i])[node]
@@ -160,12 +183,9 @@ class Encoders(Module):
             for i, node in enumerate(own)
         ]
         sums = []
-        for path, own in enumerate(index):
-            each = sum(
-                (parts[i] for i in self.slots.of_path(path)), self.biases[0][path]
-            )
-            each = self._middle(self.act(each), path)
-            sums.append((each * (own[:, :, :1] > 0)).sum(dim=1))
+        for path, own in enumerate(self.slots.by_path(parts)):
+            each = self._hidden(sum(own[1:], own[0]), path)
+            sums.append((each * (index[path][:, :, :1] > 0)).sum(dim=1))
         return torch.stack(sums)
 
     def finish(
@@ -186,46 +206,56 @@ class Encoders(Module):
             )
         return out
 
-    def _sum_features(
-        self, xs: Sequence[Tensor], stacked: Stacked
-    ) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
-        """Yields the sums of some slots, with their weights and their paths."""
-        num_roots = stacked.count.size(1)
+    def _encode_linearly(self, xs: Sequence[Tensor], stacked: Stacked) -> Tensor:
+        """Sums the features first, and multiplies once for each slot and root."""
+        num_roots, parts = stacked.count.size(1), []
         for x, weights, slots, paths in self._by_type(xs):
-            step = max(1, _MAX_SUMS // max(1, num_roots * x.size(1)))
-            parts = weights.split(step) if step < len(slots) else [weights]
+            rows, width = sparse_if_faster(x), x.size(1)
+            step = max(1, _MAX_SUMS // max(1, num_roots * width))
+            groups = weights.split(step) if step < len(slots) else [weights]
             for i, (weight, path) in enumerate(
-                zip(parts, paths.split(step), strict=True)
+                zip(groups, paths.split(step), strict=True)
             ):
                 nodes = torch.cat(stacked.nodes(slots[i * step : (i + 1) * step]))
                 ptr = F.pad(stacked.count[path].flatten().cumsum(0), (1, 0))
-                sums = F.embedding_bag(
-                    nodes, x, ptr, mode="sum", include_last_offset=True
-                )
-                yield sums.view(len(path), num_roots, x.size(1)), weight, path
+                if isinstance(rows, Tensor):
+                    sums = F.embedding_bag(
+                        nodes, rows, ptr, mode="sum", include_last_offset=True
+                    )
+                    out = self._drop(sums).view(len(path), num_roots, width) @ weight
+                else:
+                    words = sum_bags(rows, width, nodes, ptr, num_roots)
+                    words = words._replace(value=self._drop(words.value))
+                    out = product(words, weight.flatten(0, 1)).unflatten(
+                        0, (len(path), num_roots)
+                    )
+                parts.append((path, out))
+        return self._add_slots(parts)
 
-    def _multiply_first(self, parts: Iterator[tuple[Tensor, Tensor, Tensor]]) -> Tensor:
-        out = None
-        for sums, weight, path in parts:
-            product = widen(torch.bmm(self._drop(sums), weight))
-            if out is None:
-                out = product.new_zeros(len(self.slots.types), *product.shape[1:])
-            out = out.index_add_(0, path, product)
-        assert out is not None
-        return out
+    def _add_slots(self, parts: Sequence[tuple[Tensor, Tensor]]) -> Tensor:
+        """Takes the paths of some slots, and what those add to each root."""
+        total = widen(
+            parts[0][1].new_zeros(len(self.slots.types), *parts[0][1].shape[1:])
+        )
+        for paths, out in parts:
+            total.index_add_(0, paths, out.to(total.dtype))
+        return total
 
-    def _project(self, xs: Sequence[Tensor], stacked: Stacked) -> tuple[Tensor, Gather]:
-        tables, rows, size = [], [], 0
-        for x, weights, slots, paths in self._by_type(xs):
-            nodes, sizes = stacked.nodes(slots), stacked.ptr[:, -1][paths]
-            for table, own in project(sparse_if_faster(x), weights, nodes, sizes):
-                tables.append(table)
-                rows.append(own + size)
-                size += len(table)
-        gather = Gather(torch.cat(rows), self.slots.starts(stacked), stacked.ptr)
-        return torch.cat(tables), gather
+    def _each_path(
+        self, xs: Sequence[Tensor], stacked: Stacked
+    ) -> Iterator[tuple[PathProjection, list[Tensor]]]:
+        inputs = dict(zip(self.slots.by_type, map(sparse_if_faster, xs), strict=True))
+        for types, found, weights in zip(
+            self.slots.types, stacked.found, self._first_by_path(), strict=True
+        ):
+            own = [inputs[t] for t in types]
+            yield PathProjection.of(own, found.packed, found.ptr), weights
 
-    def _middle(self, each: Tensor, path: int) -> Tensor:
+    def _first_by_path(self) -> list[list[Tensor]]:
+        return self.slots.by_path([part for w in self.first for part in w.unbind()])
+
+    def _hidden(self, projected: Tensor, path: int) -> Tensor:
+        each = self.act(projected + self.biases[0][path])
         for i in range(len(self.later) - 1):
             each = self.act(each @ self.later[i][path] + self.biases[i + 1][path])
         return each
@@ -239,10 +269,8 @@ class Encoders(Module):
         )
 
     def _parts(self) -> Iterator[list[tuple[list[Tensor], Tensor]]]:
-        first = [part for weight in self.first for part in weight.unbind()]
-        for path in range(len(self.slots.types)):
-            weights = [[first[i] for i in self.slots.of_path(path)]]
-            weights += [[weight[path]] for weight in self.later]
+        for path, first in enumerate(self._first_by_path()):
+            weights = [first, *([weight[path]] for weight in self.later)]
             yield [*zip(weights, (bias[path] for bias in self.biases), strict=True)]
 
     def _drop(self, total: Tensor) -> Tensor:

@@ -82,15 +82,27 @@ class Features(Module):
         x = _tame(x - self.shift, self.bulk) if self.has_tails else x - self.shift
         return x.to(self.scale.dtype).mul_(self.scale)
 
-    def keeping_sparse(self, x: Tensor) -> Tensor | CsrRows:
-        r"""Works like a call, but leaves a sparse bag of words sparse."""
-        if not (self.is_bag and x.is_sparse and x.shape[1:] == self.scale.shape):
+    def keeping_sparse(self, x: Tensor) -> Tensor:
+        r"""Works like a call, but leaves sparse CPU features sparse where it can."""
+        is_sparse = (
+            x.is_cpu and x.is_sparse and x.dense_dim() == 0 and not x.requires_grad
+        )
+        if (
+            not is_sparse
+            or x.shape[1:] != self.scale.shape
+            or self.scaled != self.is_bag
+        ):
             return self(x)
-        ptr, col, value = compress(x)
-        value = value.to(self.scale.dtype) * self.scale[col]
-        squares = CsrRows(ptr, col, value.square()) @ value.new_ones(x.size(1), 1)
-        factor = _to_row_length(squares.view(-1).sqrt())
-        return CsrRows(ptr, col, value * factor.repeat_interleave(ptr.diff()))
+        x = x.coalesce().to(self.scale.dtype)
+        if not self.scaled:
+            return x
+        row, col = index = x.indices()
+        value = x.values() * self.scale.index_select(0, col)
+        squares = value.new_zeros(len(x)).index_add_(0, row, value.square())
+        value *= _to_row_length(squares.sqrt()).index_select(0, row)
+        return torch.sparse_coo_tensor(
+            index, value, x.shape, check_invariants=False, is_coalesced=True
+        )
 
     def _fit_words(self, words: CsrRows) -> None:
         col, value = words.col.long().cpu(), words.value.cpu().double()

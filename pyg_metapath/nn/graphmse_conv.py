@@ -127,7 +127,8 @@ class GraphMSEConv(MessagePassing):
 
         Args:
             x_dict: The features of the nodes that :obj:`instances` number: those of
-                a batch, or of the whole graph for a sampler's output.
+                a batch, or of the whole graph for a sampler's output. They may be
+                sparse COO tensors.
             instances: The instances of each of the layer's paths.
             return_paths: Whether to also return :math:`h_P(v)`, of shape
                 :obj:`[num_roots, num_paths, out_channels]`.
@@ -144,9 +145,9 @@ class GraphMSEConv(MessagePassing):
             root = paths.new_zeros(len(paths), self.out_channels)
         else:
             x = self._features(x_dict, self.root_type, found.column_size(0))
-            x = x.index_select(0, found.roots)
+            x = x.index_select(0, found.roots).to_dense()
             root = self.lin_root(dropout(x, self.dropout, self.training))
-        out = root + (self.selection(root, paths).unsqueeze(1) * paths).sum(dim=1)
+        out = root + _mix(self.selection(root, paths), encoded)
         out = using_all(self, out)
         return (out, paths) if return_paths else out
 
@@ -155,7 +156,7 @@ class GraphMSEConv(MessagePassing):
     ) -> list[Tensor]:
         r"""Returns, for each path, what each packed instance adds to :math:`h_P(v)`."""
         xs, stacked = self._read(x_dict, instances)
-        each, out = self.encoders.encode_each(xs, stacked).split(stacked.sizes), []
+        each, out = self.encoders.encode_each(xs, stacked), []
         for i, found in enumerate(stacked.found):
             # What the root would get if all its instances were this one.
             count = found.count[found.batch].unsqueeze(1)
@@ -190,7 +191,7 @@ class GraphMSEConv(MessagePassing):
         return self.propagate(edge_index, xs=xs, stacked=stacked, size=size)
 
     def message(self, xs: list[Tensor], stacked: Stacked) -> Tensor:
-        return widen(self.encoders.encode_each(xs, stacked))
+        return widen(torch.cat(self.encoders.encode_each(xs, stacked)))
 
     def message_and_aggregate(
         self, edge_index: Tensor, xs: list[Tensor], stacked: Stacked
@@ -224,6 +225,11 @@ class GraphMSEConv(MessagePassing):
             f"GraphMSEConv({self.in_channels}, {self.out_channels}, "
             f"num_metapaths={len(self.metapaths)})"
         )
+
+
+def _mix(weight: Tensor, paths: Tensor) -> Tensor:
+    with torch.autocast(paths.device.type, enabled=False):
+        return (weight[None].to(paths.dtype) @ paths.flatten(1)).view(paths.shape[1:])
 
 
 def _widths(in_channels: int | Mapping[str, int], used: list[str]) -> dict[str, int]:

@@ -13,7 +13,7 @@ from pyg_metapath.nn.features import Features
 
 
 class NodeInputs(Module):
-    r"""Turns the features of some node types into dense inputs for all of them.
+    r"""Turns the features of some node types into inputs for all of them.
 
     Args:
         node_types: The types to provide for.
@@ -77,8 +77,8 @@ class NodeInputs(Module):
                 continue
             if isinstance(source, _Embedding):
                 out[node_type] = source(*places[node_type])
-            elif node_type in x_dict:
-                out[node_type] = source(x_dict[node_type])
+            elif isinstance(source, Features) and node_type in x_dict:
+                out[node_type] = source.keeping_sparse(x_dict[node_type])
         return out
 
 

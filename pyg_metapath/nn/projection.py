@@ -1,54 +1,86 @@
 """Applies a first layer to as few nodes as it cheaply can."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from pyg_metapath.nn.compact import compact
+from pyg_metapath.nn.slots import Slots, Stacked
+from pyg_metapath.ops.activated_sum import Gather
+from pyg_metapath.ops.sparse_product import product
 from pyg_metapath.rows import CsrRows
 
-# Below this many multiplications, one product beats several smaller ones. The CPU's is
-# tuned with benchmarks/layers.py; a GPU does its share in the time of a few launches.
+# With fewer multiplications than this for each slot, projecting all nodes is quicker
+# than picking some. The CPU's is tuned with benchmarks/layers.py. A GPU does its share
+# in the time of a few launches.
 _CHEAP_ON_CPU, _CHEAP_ON_GPU = 2**22, 2**30
-_MAX_VALUES = 2**26
+_MAX_VALUES = 2**27
 
 
-def project(
-    x: Tensor | CsrRows, weight: Tensor, nodes: Sequence[Tensor], sizes: Tensor
-) -> Iterator[tuple[Tensor, Tensor]]:
-    """Yields tables, and their rows that in turn give each `x[nodes[i]] @ weight[i]`.
-
-    Args:
-        sizes: The lengths of `nodes`, on their device.
-    """
-    if isinstance(x, Tensor) and _is_cheap_for_all(x, weight, sum(map(len, nodes))):
-        flat = torch.cat([*nodes])
-        slot = torch.repeat_interleave(sizes, output_size=len(flat))
-        yield (x @ weight).flatten(0, 1), flat.add_(slot, alpha=len(x))
-        return
-    for own, node in zip(weight.unbind(), nodes, strict=True):
-        if isinstance(x, CsrRows):
-            distinct, rows = compact(node, len(x.ptr) - 1)
-            yield x.select(distinct) @ own, rows
-        elif x.is_cpu:
-            distinct, rows = compact(node, len(x))
-            yield x.index_select(0, distinct) @ own, rows
-        elif len(node) < len(x):
-            yield (
-                x.index_select(0, node) @ own,
-                torch.arange(len(node), device=x.device),
-            )
-        else:
-            yield x @ own, node
+def is_cheap_for_all(xs: Sequence[Tensor], weights: Sequence[Tensor]) -> bool:
+    num_slots = sum(map(len, weights))
+    work = sum(len(x) * w.numel() for x, w in zip(xs, weights, strict=True))
+    size = sum(len(x) * len(w) * w.size(2) for x, w in zip(xs, weights, strict=True))
+    limit = _CHEAP_ON_CPU if xs[0].is_cpu else _CHEAP_ON_GPU
+    return work <= limit * num_slots and size <= _MAX_VALUES
 
 
-def _is_cheap_for_all(x: Tensor, weight: Tensor, num_used: int) -> bool:
-    num_slots, _, channels = weight.shape
-    if x.is_cpu:
-        return x.numel() * channels <= _CHEAP_ON_CPU
-    num_rows = num_slots * len(x)
-    is_small = (
-        num_rows * channels <= _MAX_VALUES and x.numel() * channels <= _CHEAP_ON_GPU
+def project_all(
+    xs: Sequence[Tensor], weights: Sequence[Tensor], slots: Slots, stacked: Stacked
+) -> tuple[Tensor, Gather]:
+    """Projects every node for every slot of its type, in one product for each type."""
+    tables, rows, size = [], [], 0
+    for x, weight, own, paths in zip(
+        xs, weights, slots.by_type.values(), slots.paths_by_type(), strict=True
+    ):
+        nodes = torch.cat(stacked.nodes(own))
+        slot = torch.repeat_interleave(
+            stacked.ptr[:, -1][paths], output_size=len(nodes)
+        )
+        rows.append(nodes.add_(slot, alpha=len(x)).add_(size))
+        tables.append((x.to_dense() @ weight).flatten(0, 1))
+        size += len(tables[-1])
+    return torch.cat(tables), Gather(
+        torch.cat(rows), slots.starts(stacked), stacked.ptr
     )
-    return is_small or num_rows <= 2 * num_used
+
+
+class PathProjection(NamedTuple):
+    """For each position of one path: its features, and the nodes to project."""
+
+    xs: Sequence[Tensor | CsrRows]
+    nodes: Sequence[Tensor]
+    gather: Gather
+
+    @classmethod
+    def of(
+        cls, xs: Sequence[Tensor | CsrRows], packed: Tensor, ptr: Tensor
+    ) -> "PathProjection":
+        nodes, rows, size = [], [], 0
+        for x, column in zip(xs, packed.unbind(1)[-len(xs) :], strict=True):
+            node, row = _choose(
+                column, len(x) if isinstance(x, Tensor) else len(x.ptr) - 1
+            )
+            nodes.append(node)
+            rows.append(row + size)
+            size += len(node)
+        start = torch.arange(len(xs), device=ptr.device) * len(packed)
+        return cls(xs, nodes, Gather(torch.cat(rows), start[None], ptr[None]))
+
+    def table(self, weights: Sequence[Tensor]) -> Tensor:
+        chosen = (
+            x.index_select(0, node) if isinstance(x, Tensor) else x.select(node)
+            for x, node in zip(self.xs, self.nodes, strict=True)
+        )
+        return torch.cat([*map(product, chosen, weights)])
+
+
+def _choose(column: Tensor, num_nodes: int) -> tuple[Tensor, Tensor]:
+    """Returns some nodes, and the place of each of `column` among them. To find the
+    distinct ones, we would have to wait for a GPU."""
+    if column.is_cpu:
+        return compact(column, num_nodes)
+    count = torch.arange(min(len(column), num_nodes), device=column.device)
+    return (column, count) if len(column) < num_nodes else (count, column)

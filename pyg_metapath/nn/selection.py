@@ -44,7 +44,8 @@ class PathSelection(Module):
             paths: :math:`h_P(v)`, of shape :obj:`[num_roots, num_paths, channels]`.
         """
         for_root, for_path = (self.att.weight @ self.lin.weight).view(2, -1)
-        energy = (root.tanh() @ for_root).unsqueeze(1) + paths.tanh() @ for_path
+        by_path = paths.transpose(0, 1).tanh() @ for_path  # As they lie in memory.
+        energy = (root.tanh() @ for_root + by_path).T
         return F.leaky_relu(energy).neg().softmax(dim=1, dtype=self.weight.dtype)
 
     def forward(self, root: Tensor, paths: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """Orders the positions of all paths by node type, so that one call serves each type."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import torch
 import torch.nn.functional as F
@@ -9,6 +9,8 @@ from torch import Tensor
 from torch.nn import Module
 
 from pyg_metapath.instances import Instances
+
+T = TypeVar("T")
 
 
 class Slot(NamedTuple):
@@ -46,9 +48,6 @@ class Stacked(NamedTuple):
             self.count.flatten(), output_size=sum(self.sizes)
         )
 
-    def paths(self) -> Tensor:
-        return torch.repeat_interleave(self.ptr[:, -1], output_size=sum(self.sizes))
-
     def nodes(self, slots: Sequence[Slot]) -> list[Tensor]:
         return [self.found[path].packed.select(1, position) for path, position in slots]
 
@@ -84,6 +83,10 @@ class Slots(Module):
 
     def of_path(self, path: int) -> list[int]:
         return [self._numbers[Slot(path, i)] for i in range(-len(self.types[path]), 0)]
+
+    def by_path(self, values: Sequence[T]) -> list[list[T]]:
+        """Regroups one value for each slot."""
+        return [[values[i] for i in self.of_path(p)] for p in range(len(self.types))]
 
     def paths_by_type(self) -> tuple[Tensor, ...]:
         return self.path.split([len(own) for own in self.by_type.values()])

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from scipy.sparse import csr_array
 from torch import Tensor
@@ -10,22 +9,6 @@ from torch.nn import Module
 
 from pyg_metapath.nn.compact import can_compact, compact
 from pyg_metapath.rows import CsrRows
-
-# With fewer entries than this share, as in a bag of words, skipping the zeros beats
-# a dense product. Tuned on the hidden-layer fits of benchmarks/reproduce.
-_MAX_DENSITY = 1 / 32
-
-
-def sparse_if_faster(x: Tensor) -> Tensor | CsrRows:
-    """Returns the entries of constant CPU features that are nearly all zero."""
-    if not x.is_cpu or x.requires_grad or x.dtype != torch.float32:
-        return x
-    is_entry = x.numpy() != 0  # NumPy scans several times faster than torch.
-    if np.count_nonzero(is_entry) >= _MAX_DENSITY * x.numel():
-        return x
-    entry = torch.from_numpy(np.flatnonzero(is_entry))
-    ptr = torch.searchsorted(entry, torch.arange(len(x) + 1) * x.size(1))
-    return CsrRows(ptr, entry % x.size(1), x.take(entry))
 
 
 class _Stored(Module):

@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import Module
 
 from pyg_metapath.nn.features import Features, sample_rows
-from pyg_metapath.rows import CsrRows
+from pyg_metapath.rows import CsrRows, compress
 
 _MAX_CHANNELS = 64  # With more, the hidden units would miss most of them.
 _HIDDEN_CHANNELS = 256
@@ -48,4 +48,5 @@ class FeatureViews(Module):
     def forward(self, x: Tensor, hidden: bool) -> Tensor | CsrRows:
         if hidden:
             return torch.addmm(self.phase, self.features(x), self.frequency).cos()
-        return self.features.keeping_sparse(x)
+        x = self.features.keeping_sparse(x)
+        return compress(x) if self.features.is_bag and x.is_sparse else x.to_dense()

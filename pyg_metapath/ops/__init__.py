@@ -1,1 +1,1 @@
-"""Fused operators. Each has a plain definition, a C++ kernel and a Triton kernel."""
+"""The operators of the layers that have kernels of their own."""

@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from pyg_metapath.ops.backend import kernels
@@ -22,21 +21,6 @@ class Gather(NamedTuple):
     start: Tensor
     ptr: Tensor
 
-    def add_rows(self, table: Tensor, path: Tensor) -> Tensor:
-        """Returns the sum for each instance, given the `path` of each."""
-        sizes = self.ptr[:, -1]
-        rank = (
-            torch.arange(len(path), device=path.device)
-            - (sizes.cumsum(0) - sizes)[path]
-        )
-        start = self.start[path]
-        rows = self.rows[(start + rank.unsqueeze(1)).clamp(min=0)]
-        first, *others = rows.where(start >= 0, len(table)).unbind(1)
-        table = F.pad(table, (0, 0, 0, 1))
-        return sum(
-            (table.index_select(0, r) for r in others), table.index_select(0, first)
-        )
-
 
 @torch.library.custom_op("pyg_metapath::activated_sum", mutates_args=())
 def activated_sum(
@@ -47,9 +31,9 @@ def activated_sum(
     ptr: Tensor,
     is_sigmoid: bool,
 ) -> Tensor:
-    """Sums `act(Gather(rows, start, ptr).add_rows(table, path) + bias[path])` for each
-    path and root, to `[num_paths, num_roots, channels]`. `act` is a sigmoid or a
-    ReLU."""
+    """Adds each instance's rows of `table` to its path's `bias`, applies a sigmoid or
+    a ReLU, and sums to `[num_paths, num_roots, channels]`. `Encoders.encode_each` is
+    the plain definition."""
     return kernels(table).activated_sum((table, bias, rows, start, ptr), is_sigmoid)
 
 

@@ -131,7 +131,9 @@ class Reader:
         if path is not None and view in ("walks", "sums"):
             table = self.tails.table(path.edge_types[position:], view == "walks")
             mean = torch.from_numpy(matrix @ table[nodes.numpy()])
-            even = torch.cat([*map(_evening, mean.tensor_split([-1], dim=1))])
+            even = torch.cat(
+                [_evening(mean[:, :-1]), 1 / (mean[:, -1:].mean(0) + 1e-30)]
+            )
             return mean * even, lambda w: Weights(
                 reading._replace(view="ids"),
                 torch.from_numpy(table) * even @ w,

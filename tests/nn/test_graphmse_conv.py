@@ -7,7 +7,7 @@ from torch_geometric.nn import MessagePassing
 from pyg_metapath import MetaPathSampler
 from pyg_metapath.nn import GraphMSEConv
 from pyg_metapath.nn.dropout import dropout
-from pyg_metapath.nn.sparse import CsrRows, sparse_if_faster
+from pyg_metapath.ops.sparse_product import CsrRows, sparse_if_faster
 from tests.graphs import random_multigraph
 
 WIDTHS = {"a": 3, "b": 5, "c": 2}
@@ -47,6 +47,7 @@ def test_fused_route_equals_one_message_for_each_instance(
     expected = run()
     for name in (
         "encoder._MAX_SUMS",
+        "encoder._MAX_KEPT",
         "projection._CHEAP_ON_CPU",
         "projection._CHEAP_ON_GPU",
     ):
@@ -120,10 +121,14 @@ def test_count_weight_adds_the_log_of_the_count(data, sampler):
     assert not gain[:, [0, 2, 3]].any()
 
 
-def test_skipping_the_zeros_of_a_bag_of_words_changes_nothing(data, sampler):
+@pytest.mark.parametrize("hidden", [(), 4])
+def test_skipping_the_zeros_of_a_bag_of_words_changes_nothing(data, sampler, hidden):
     words = {t: (torch.rand(len(x), 200) < 0.01) * 3.0 for t, x in data.x_dict.items()}
     assert isinstance(sparse_if_faster(words["b"]), CsrRows)
-    conv, found = GraphMSEConv(200, 7, sampler.metapaths, 4), sampler.sample(range(8))
+    conv, found = (
+        GraphMSEConv(200, 7, sampler.metapaths, hidden),
+        sampler.sample(range(8)),
+    )
     results = []
     for dense in (False, True):
         out = conv({t: x.requires_grad_(dense) for t, x in words.items()}, found)

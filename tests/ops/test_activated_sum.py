@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from pyg_metapath.ops.activated_sum import Gather, activated_sum
+from pyg_metapath.ops.activated_sum import activated_sum
 
 
 def make_inputs(channels, device, counts=((3, 0, 40), (0, 0, 0), (1, 2, 5))):
@@ -20,13 +20,12 @@ def make_inputs(channels, device, counts=((3, 0, 40), (0, 0, 0), (1, 2, 5))):
 
 
 def plainly(table, bias, rows, start, ptr, is_sigmoid):
-    count = ptr.diff()
-    owner = torch.repeat_interleave(count.flatten())
-    path = torch.repeat_interleave(ptr[:, -1])
-    x = Gather(rows, start, ptr).add_rows(table, path) + bias[path]
-    out = table.new_zeros(count.numel(), table.size(1))
-    each = x.sigmoid() if is_sigmoid else x.relu()
-    return out.index_add(0, owner, each).unflatten(0, count.shape)
+    out = []
+    for own_bias, firsts, own_ptr in zip(bias, start.tolist(), ptr, strict=True):
+        x = own_bias + sum(table[rows[i : i + own_ptr[-1]]] for i in firsts if i >= 0)
+        each = x.sigmoid() if is_sigmoid else x.relu()
+        out += [part.sum(dim=0) for part in each.split(own_ptr.diff().tolist())]
+    return torch.stack(out).unflatten(0, (len(ptr), -1))
 
 
 @pytest.mark.parametrize("channels", [1, 19, 600])
