@@ -3,13 +3,20 @@ PYTHON ?= python3
 BIN := .venv/bin
 CXX_SOURCES := $(wildcard csrc/*.cpp csrc/*.h)
 
-.PHONY: demo test lint format wheel install clean
+.PHONY: demo test gpu lint format wheel install clean
 
 demo: install
 	$(BIN)/pyg-metapath demo
 
 test: install
 	$(BIN)/python -m pytest
+
+# Everything that needs a GPU, in the environment of $(PYTHON), which must hold the package.
+gpu:
+	$(PYTHON) -c "import torch; assert torch.cuda.is_available(), 'torch finds no GPU'"
+	$(PYTHON) -m pytest -k "cuda or triton"
+	$(PYTHON) -m benchmarks.layers --device cuda $(if $(PYG_METAPATH_DATA),,--graphs mag_shaped mag_shaped_deep planted)
+	$(PYTHON) -m benchmarks.waiting --device cuda
 
 lint: .venv/tools
 	$(BIN)/ruff check .

@@ -6,13 +6,14 @@
 #include <algorithm>
 #include <bit>
 #include <list>
+#include <memory>
 #include <mutex>
 #include <new>
 
 namespace metapath {
 namespace {
 
-constexpr std::align_val_t kCacheLine{64};
+constexpr size_t kCacheLine = 64;
 // From this size on, malloc may hand freed pages back to the kernel.
 constexpr size_t kMinCachedBytes = size_t{128} << 10;
 constexpr size_t kMaxCacheBytes = size_t{512} << 20;
@@ -90,14 +91,19 @@ BlockCache* const BlockCache::instance_ = new BlockCache;
 // that are never touched cost nothing.
 Buffer::Buffer(size_t bytes)
     : capacity_(std::bit_ceil(bytes)), user_(std::this_thread::get_id()) {
-  data_ = capacity_ < kMinCachedBytes
-              ? operator new(capacity_, kCacheLine)
-              : BlockCache::get().take(capacity_, user_);
+  if (capacity_ >= kMinCachedBytes) {
+    data_ = BlockCache::get().take(capacity_, user_);
+    return;
+  }
+  // An aligned `new` takes several times as long.
+  size_t room = capacity_ + kCacheLine;
+  data_ = small_ = operator new(room);
+  std::align(kCacheLine, capacity_, data_, room);
 }
 
 Buffer::~Buffer() {
   if (capacity_ < kMinCachedBytes) {
-    operator delete(data_, kCacheLine);
+    operator delete(small_);
   } else {
     BlockCache::get().give(data_, capacity_, user_);
   }

@@ -16,6 +16,7 @@ class Buffer {
   Buffer(Buffer&& other) noexcept { *this = std::move(other); }
   Buffer& operator=(Buffer&& other) noexcept {
     std::swap(data_, other.data_);
+    std::swap(small_, other.small_);
     std::swap(capacity_, other.capacity_);
     std::swap(user_, other.user_);
     return *this;
@@ -31,6 +32,7 @@ class Buffer {
 
  private:
   void* data_ = nullptr;
+  void* small_ = nullptr;  // What holds `data_`, if not the cache.
   size_t capacity_ = 0;
   std::thread::id user_;  // The thread that asked for it.
 };

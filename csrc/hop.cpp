@@ -15,10 +15,16 @@ namespace {
 constexpr int32_t kRowsAhead = 128;
 constexpr int32_t kEdgesAhead = 512;
 constexpr int32_t kParentsAhead = 8;  // For the slower, conditional draws.
+constexpr int64_t kCachedBytes = 1
+                                 << 19;  // So small an index needs none of it.
 
 // Calls `use(i, address(i))` for each i, and prefetches `ahead` items early.
 template <typename Address, typename Use>
 void visit_scattered(int32_t size, int32_t ahead, Address address, Use use) {
+  if (ahead == 0) {
+    for (int32_t i = 0; i < size; ++i) use(i, address(i));
+    return;
+  }
   ahead = std::min(ahead, size);
   for (int32_t i = 0; i < ahead; ++i) __builtin_prefetch(address(i));
   for (int32_t i = 0; i < size - ahead; ++i) {
@@ -39,19 +45,23 @@ void prefetch_row(const Csr& csr, int64_t row) {
   if (csr.weight) __builtin_prefetch(csr.weight + row);
 }
 
+bool is_cached(const Csr& csr) {
+  return 8 * csr.num_rows + 4 * csr.rowptr[csr.num_rows] <= kCachedBytes;
+}
+
 bool is_plain(const Hop& hop) { return !hop.csr.time && !hop.csr.weight; }
 
 }  // namespace
 
 void Expander::expand(const Hop& hop, int number, const Group& group,
-                      const Frontier& from, Frontier& to) {
+                      const Frontier& from, Frontier& to, Arena* arena) {
   find_rows(hop, from);
   take_leading_edges(slot_bounds(from), parent_.data(), offset_.data());
   if (is_plain(hop)) draw_plainly(hop, group, from);
   if (!is_plain(hop) || conditions_.exclusions.affect(number)) {
     draw_conditionally(hop, number, group, from);
   }
-  append_nodes(hop, from, to);
+  append_nodes(hop, from, to, arena);
   if (hop.csr.edge_id) append_edges(hop, from, to);
 }
 
@@ -67,14 +77,16 @@ void Expander::draw_plainly(const Hop& hop, const Group& group,
   const int32_t num_slots = num_slots_;
   const int32_t* parent = parent_.data();
   int32_t* node = node_.data();
+  const int32_t *col = hop.csr.col, *offset = offset_.data();
+  const int64_t* row = row_.data();
   visit_scattered(
-      num_slots, kEdgesAhead,
-      [&](int32_t s) { return hop.csr.col + row_[parent[s]] + offset_[s]; },
-      [&](int32_t s, const int32_t* neighbor) { node[s] = *neighbor; });
+      num_slots, is_cached(hop.csr) ? 0 : kEdgesAhead,
+      [=](int32_t s) { return col + row[parent[s]] + offset[s]; },
+      [=](int32_t s, const int32_t* neighbor) { node[s] = *neighbor; });
 
   // 2. Strike out revisits, and bring each draw to its exact size.
   for (const int position : hop.banned) {
-    strike_visited(slot_bounds(from), from.nodes.data() + position, hop.depth,
+    strike_visited(slot_bounds(from), from.nodes + position, hop.depth,
                    visited_.reset(num_slots, budget_), node);
   }
   if (!hop.banned.empty()) {
@@ -116,7 +128,7 @@ void Expander::find_rows(const Hop& hop, const Frontier& from) {
   const int32_t size = from.size(), limit = slots_per_parent(hop);
   const int32_t least_for_all = hop.with_replacement ? 1 : limit;
   const int64_t width = hop.depth;
-  const int32_t* last = from.nodes.data() + width - 1;
+  const int32_t* last = from.nodes + width - 1;
   const int64_t* rowptr = hop.csr.rowptr;
   int64_t* row = row_.reset(size, budget_);
   int32_t* degree = degree_.reset(size, budget_);
@@ -124,12 +136,15 @@ void Expander::find_rows(const Hop& hop, const Frontier& from) {
 
   int64_t total = 0;
   visit_scattered(
-      size, kRowsAhead, [&](int32_t p) { return rowptr + last[p * width]; },
+      size, is_cached(hop.csr) ? 0 : kRowsAhead,
+      [=](int32_t p) { return rowptr + last[p * width]; },
       [&](int32_t p, const int64_t* bounds) {
-        row[p] = bounds[0];
-        degree[p] = static_cast<int32_t>(bounds[1] - bounds[0]);
+        const int64_t begin = bounds[0];
+        const int32_t own = static_cast<int32_t>(bounds[1] - begin);
+        row[p] = begin;
+        degree[p] = own;
         first[p] = static_cast<int32_t>(total);
-        total += degree[p] >= least_for_all ? limit : degree[p];
+        total += own >= least_for_all ? limit : own;
       });
   // Reserved first, so that the budget gets to refuse an absurd total.
   parent_.reset(total, budget_);
@@ -230,17 +245,23 @@ void Expander::redraw(const Hop& hop, const Frontier& from,
   }
 }
 
-void Expander::append_nodes(const Hop& hop, const Frontier& from,
-                            Frontier& to) const {
-  const int64_t width = hop.depth;
-  int32_t* const rows = to.nodes.reset(num_slots_ * (width + 1), budget_);
-  int32_t* end = rows;
-  to.ptr.assign(from.ptr.size(), 0);
-  for (size_t r = 1; r < from.ptr.size(); ++r) {
-    const int32_t s = first_[from.ptr[r - 1]];
-    const std::span nodes(&node_[s], &node_[first_[from.ptr[r]]]);
-    end = write_rows(from.nodes.data(), width, &parent_[s], nodes, end);
-    to.ptr[r] = static_cast<int32_t>((end - rows) / (width + 1));
+void Expander::append_nodes(const Hop& hop, const Frontier& from, Frontier& to,
+                            Arena* arena) const {
+  const int64_t width = hop.depth, size = num_slots_ * (width + 1);
+  int32_t* const rows = to.nodes =
+      arena ? arena->allocate<int32_t>(size + kLanes, budget_)
+            : to.storage.reset(size, budget_);
+  const std::span nodes(node_.data(), num_slots_);
+  const int32_t* end =
+      write_rows(from.nodes, width, parent_.data(), nodes, rows);
+  const bool is_whole = end == rows + size;
+  to.ptr.resize(from.ptr.size());
+  int32_t begin = 0, num_struck = 0;
+  for (size_t r = 0; r < from.ptr.size(); ++r) {
+    const int32_t stop = first_[from.ptr[r]];
+    if (!is_whole) num_struck += count_struck(&node_[begin], stop - begin);
+    to.ptr[r] = stop - num_struck;
+    begin = stop;
   }
 }
 

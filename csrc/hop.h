@@ -28,7 +28,8 @@ namespace metapath {
 
 // The partial instances of some roots after `depth` hops, root by root.
 struct Frontier {
-  Scratch<int32_t> nodes;    // [size, depth + 1]
+  int32_t* nodes;  // [size, depth + 1], in `storage` or an arena.
+  Scratch<int32_t> storage;
   Scratch<int64_t> edges;    // [size, depth], if edge ids are wanted.
   std::vector<int32_t> ptr;  // [num_roots + 1]
 
@@ -48,9 +49,9 @@ class Expander {
       : conditions_(conditions), budget_(budget), chooser_(budget) {}
 
   // Grows each instance in `from` by min(num_neighbors, eligible edges) edges.
-  // `number` is the hop's place in its plan.
+  // `number` is the hop's place in its plan. The nodes go to `arena`, if given.
   void expand(const Hop& hop, int number, const Group& group,
-              const Frontier& from, Frontier& to);
+              const Frontier& from, Frontier& to, Arena* arena);
 
  private:
   // A run of ineligible edges within a row.
@@ -73,7 +74,8 @@ class Expander {
                                const Frontier& from);
   std::span<Draw> drop_spares(const Hop& hop, std::span<Draw> draws);
   void redraw(const Hop& hop, const Frontier& from, std::span<Draw> draws);
-  void append_nodes(const Hop& hop, const Frontier& from, Frontier& to) const;
+  void append_nodes(const Hop& hop, const Frontier& from, Frontier& to,
+                    Arena* arena) const;
   void append_edges(const Hop& hop, const Frontier& from, Frontier& to) const;
 
   const Conditions& conditions_;

@@ -1,23 +1,24 @@
-// Writes int64 ids one run after another, through the cache or past it.
+// Writes int64 ids, through the cache or past it.
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 namespace metapath {
 
-class IdWriter {
- public:
-  // `total` is the size of the whole array that `out` points into.
-  IdWriter(int64_t* out, int64_t total);
-  ~IdWriter();  // Makes the writes visible to other threads.
-
-  void copy(const int32_t* ids, int64_t size);
-  void copy(const int64_t* ids, int64_t size);
-  void pad(int64_t size);  // With -1.
-
- private:
-  int64_t* out_;
-  bool stream_;
+// Consecutive runs of ids. Run i has `width * (ptr[i + 1] - ptr[i])` of them.
+template <typename T>
+struct Runs {
+  const T* ids;
+  std::span<const int64_t> ptr;
+  int64_t width;
 };
+
+// Writes one run after another, each filled up with -1 to `size` ids. `total`
+// is the size of the whole array that `out` points into.
+void write_runs(const Runs<int32_t>& runs, int64_t size, int64_t* out,
+                int64_t total) noexcept;
+void write_runs(const Runs<int64_t>& runs, int64_t size, int64_t* out,
+                int64_t total) noexcept;
 
 }  // namespace metapath

@@ -12,15 +12,15 @@ void write_piece(const T* rows, int64_t width, const Sample& sample, int path,
                  int64_t group, Layout layout, const Buffer& buffer,
                  int64_t num_rows) {
   const auto ptr = sample.group_ptr(path, group);
-  const int64_t num_slots = sample.paths[path].num_slots;
-  const bool padded = layout == Layout::kPadded;
-  const int64_t first = padded ? group * sample.group_size * num_slots : ptr[0];
-  IdWriter out(buffer.as<int64_t>() + first * width, num_rows * width);
-  if (!padded) return out.copy(rows, (ptr.back() - ptr[0]) * width);
-  for (size_t r = 0; r + 1 < ptr.size(); ++r) {
-    const int64_t count = ptr[r + 1] - ptr[r];
-    out.copy(rows + (ptr[r] - ptr[0]) * width, count * width);
-    out.pad((num_slots - count) * width);
+  int64_t* out = buffer.as<int64_t>();
+  if (layout == Layout::kPadded) {
+    const int64_t size = sample.paths[path].num_slots * width;
+    out += group * sample.group_size * size;
+    write_runs({rows, ptr, width}, size, out, num_rows * width);
+  } else {
+    const int64_t whole[] = {ptr.front(), ptr.back()};
+    write_runs({rows, whole, width}, (ptr.back() - ptr.front()) * width,
+               out + ptr.front() * width, num_rows * width);
   }
 }
 

@@ -41,8 +41,6 @@ std::span<const int64_t> Request::roots(int64_t group) const {
   return rest.first(std::min<size_t>(rest.size(), sample_.group_size));
 }
 
-uint64_t Request::root_key(int64_t root) const { return random_at(key_, root); }
-
 std::span<int64_t> Request::counts(int path, int64_t group) {
   int64_t* ptr = sample_.paths[path].ptr.as<int64_t>();
   return {ptr + first_root(group) + 1, roots(group).size()};

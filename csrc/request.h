@@ -14,6 +14,7 @@
 #include "conditions.h"
 #include "parallel.h"
 #include "plan.h"
+#include "random.h"
 
 namespace metapath {
 
@@ -70,7 +71,7 @@ class Request {
 
   int64_t first_root(int64_t group) const { return group * sample_.group_size; }
   std::span<const int64_t> roots(int64_t group) const;
-  uint64_t root_key(int64_t root) const;
+  uint64_t root_key(int64_t root) const { return random_at(key_, root); }
 
   // Where a worker writes how many rows each root of a group has.
   std::span<int64_t> counts(int path, int64_t group);

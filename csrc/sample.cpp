@@ -28,34 +28,40 @@ class Worker {
       : plan_(plan),
         request_(request),
         arena_(arena),
-        expander_(request.conditions, request.budget) {}
+        expander_(request.conditions, request.budget) {
+    frontiers_.resize(1 + std::ranges::max(plan.hops, {}, &Hop::depth).depth);
+  }
 
   void draw_group(int64_t group) {
     start(group);
     for (int number = 0; number < std::ssize(plan_.hops); ++number) {
       const Hop& hop = plan_.hops[number];
-      if (std::ssize(frontiers_) == hop.depth) frontiers_.emplace_back();
       blaming(hop.path, [&] {
         expander_.expand(hop, number, group_, frontiers_[hop.depth - 1],
-                         frontiers_[hop.depth]);
+                         frontiers_[hop.depth],
+                         is_kept_whole(hop) ? &arena_ : nullptr);
         if (hop.ends_path) finish(hop, group);
       });
     }
   }
 
  private:
+  bool is_kept_whole(const Hop& hop) const {
+    return hop.ends_path && plan_.max_instances == kUnbounded;
+  }
+
   void start(int64_t group) {
     const std::span<const int64_t> roots = request_.roots(group);
     Frontier& frontier = frontiers_[0];
-    std::ranges::copy(roots,
-                      frontier.nodes.reset(roots.size(), request_.budget));
+    frontier.nodes = frontier.storage.reset(roots.size(), request_.budget);
+    std::ranges::copy(roots, frontier.nodes);
     frontier.ptr.resize(roots.size() + 1);
     std::iota(frontier.ptr.begin(), frontier.ptr.end(), 0);
     group_.first_root = request_.first_root(group);
-    group_.keys.clear();
-    for (const int64_t root : roots) {
-      group_.keys.push_back(request_.root_key(root));
-    }
+    group_.keys.resize(roots.size());
+    std::ranges::transform(roots, group_.keys.begin(), [&](int64_t root) {
+      return request_.root_key(root);
+    });
   }
 
   // Saves the rows of a finished metapath, or a uniform subset where a root has
@@ -83,21 +89,24 @@ class Worker {
       std::sort(kept + draw.slot, kept + draw.slot + cap);
     }
 
-    piece.nodes = save(frontier.nodes, frontier.ptr, hop.depth + 1, num_rows);
+    piece.nodes = is_kept_whole(hop) ? frontier.nodes
+                                     : save(frontier.nodes, frontier.ptr,
+                                            hop.depth + 1, num_rows);
     if (plan_.edge_ids) {
-      piece.edges = save(frontier.edges, frontier.ptr, hop.depth, num_rows);
+      piece.edges =
+          save(frontier.edges.data(), frontier.ptr, hop.depth, num_rows);
     }
   }
 
   template <typename T>
-  T* save(const Scratch<T>& rows, std::span<const int32_t> ptr, int64_t width,
+  T* save(const T* rows, std::span<const int32_t> ptr, int64_t width,
           int64_t num_rows) {
     const int32_t cap = plan_.max_instances;
     const int32_t* kept = kept_.data();
     T* saved = arena_.allocate<T>(num_rows * width, request_.budget);
     T* out = saved;
     for (size_t r = 0; r + 1 < ptr.size(); ++r) {
-      const T* own = rows.data() + ptr[r] * width;
+      const T* own = rows + ptr[r] * width;
       const int32_t found = ptr[r + 1] - ptr[r];
       if (found <= cap) {
         out = std::copy_n(own, found * width, out);
@@ -114,7 +123,7 @@ class Worker {
   Request& request_;
   Arena& arena_;
   Expander expander_;
-  std::vector<Frontier> frontiers_{1};  // One for each depth.
+  std::vector<Frontier> frontiers_;  // One for each depth.
   Group group_;
   SubsetDrawer drawer_;
   std::vector<Draw> draws_;

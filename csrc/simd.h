@@ -8,7 +8,11 @@
 
 // A function marked this way must not throw: GCC cannot unwind through the
 // dispatcher.
-#if defined(__x86_64__) && defined(__GLIBC__)
+#if defined(__x86_64__) && defined(__GLIBC__) && __GNUC__ >= 12
+// These levels add FMA and 64-bit products. Only GCC 12 and later pick by them.
+#define VECTORIZED \
+  __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
+#elif defined(__x86_64__) && defined(__GLIBC__)
 #define VECTORIZED __attribute__((target_clones("avx512f", "avx2", "default")))
 #else
 #define VECTORIZED

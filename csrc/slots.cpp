@@ -62,6 +62,17 @@ VECTORIZED void strike_visited(std::span<const int32_t> first,
   }
 }
 
+VECTORIZED int32_t count_struck(const int32_t* node, int32_t size) noexcept {
+  int32_t count = 0;
+  for (int32_t done = 0; done < size; done += kLanes) {
+#pragma omp simd reduction(+ : count)
+    for (int lane = 0; lane < kLanes; ++lane) {
+      count += (node[done + lane] < 0) & (done + lane < size);
+    }
+  }
+  return count;
+}
+
 int32_t* write_rows(const int32_t* prefixes, int64_t width,
                     const int32_t* parent, std::span<const int32_t> node,
                     int32_t* rows) noexcept {

@@ -16,6 +16,9 @@ void take_leading_edges(std::span<const int32_t> first, int32_t* parent,
 void strike_visited(std::span<const int32_t> first, const int32_t* visited,
                     int64_t stride, int32_t* work, int32_t* node) noexcept;
 
+// Returns how many of `size` nodes are -1.
+int32_t count_struck(const int32_t* node, int32_t size) noexcept;
+
 // For each slot whose node is not -1, writes a row: the `width` nodes of its
 // parent's prefix, then the node. Returns the end of the rows.
 int32_t* write_rows(const int32_t* prefixes, int64_t width,

@@ -13,6 +13,8 @@ from torch import Tensor
 
 NodeIds = Tensor | NDArray[Any] | Sequence[int]
 
+_ID_TYPES = np.dtype(np.int64), np.dtype(np.int32)
+
 
 def check_int(name: str, value: Any, low: int, high: int | None = None) -> int:
     """Returns `value` as an `int` in `[low, high]`."""
@@ -42,6 +44,8 @@ def check_seconds(name: str, value: float) -> float:
 
 def check_seed(seed: Any) -> int:
     """Accepts what `torch.manual_seed` does, and returns 64 unsigned bits."""
+    if type(seed) is int and 0 <= seed < 2**64:
+        return seed
     return check_int("seed", seed, -(2**63), 2**64 - 1) % 2**64
 
 
@@ -70,10 +74,10 @@ def as_ids(name: str, ids: NodeIds) -> NDArray[Any]:
     if isinstance(ids, Tensor):
         if ids.is_floating_point():  # NumPy lacks some of these types.
             raise _not_integers(name, ids.dtype)
-        array = ids.numpy(force=True)
+        array = ids.numpy() if ids.is_cpu else ids.numpy(force=True)
     else:
         array = np.asarray(ids)
-    if array.dtype == np.int64 or array.dtype == np.int32:
+    if array.dtype in _ID_TYPES:
         return array
     if array.dtype.kind not in "iu" and array.size > 0:
         raise _not_integers(name, array.dtype)

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from pyg_metapath.instances import Instances
 from pyg_metapath.path_dict import PathDict
+from pyg_metapath.transfer import send_ids
 
 
 class InstanceDict(PathDict[Instances]):
@@ -37,8 +38,29 @@ class InstanceDict(PathDict[Instances]):
         return InstanceDict(items, self._aliases)
 
     def to(self, device: Any, non_blocking: bool = False) -> "InstanceDict":
-        r"""Returns a copy on :obj:`device`."""
-        return self.apply(lambda x: x.to(device=device, non_blocking=non_blocking))
+        r"""Returns a copy on :obj:`device`. To a GPU, the ids of all paths go as
+        int32 in one pinned buffer, and the host does not wait for them."""
+        if torch.device(device).type != "cuda" or not all(
+            map(_can_narrow, self.values())
+        ):
+            return self.apply(lambda x: x.to(device=device, non_blocking=non_blocking))
+        own = self.tensors()
+        moved = dict(
+            zip(map(id, own), send_ids(own, torch.device(device)), strict=True)
+        )
+        return self.apply(lambda x: moved[id(x)])
+
+    def tensors(self) -> list[Tensor]:
+        r"""Returns each stored tensor once."""
+        found: dict[int, Tensor] = {}
+        self.apply(lambda x: found.setdefault(id(x), x))
+        return [*found.values()]
+
+
+def _can_narrow(found: Instances) -> bool:
+    """Edge ids may need 64 bits. `torch.compile` would specialise on a view."""
+    is_small = found._edges is None and found.num_instances < 2**31
+    return found.ptr.is_cpu and is_small and not found.fixed_size
 
 
 def share_numbering(groups: Sequence[InstanceDict]) -> list[InstanceDict]:

@@ -16,14 +16,15 @@ T = TypeVar("T")
 
 def _derived(compute: Callable[["Instances"], T]) -> T:
     """Works like `cached_property`, which `torch.compile` cannot trace."""
+    name = compute.__name__
 
     @wraps(compute)
     def get(self: "Instances") -> T:
         if torch.compiler.is_compiling():
             return compute(self)
-        if compute.__name__ not in self._cache:
-            self._cache[compute.__name__] = compute(self)
-        return self._cache[compute.__name__]
+        if name not in self._cache:
+            self._cache[name] = compute(self)
+        return self._cache[name]
 
     return property(get)  # type: ignore[return-value]
 

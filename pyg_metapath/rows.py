@@ -75,7 +75,7 @@ class Rows:
         if isinstance(value, np.ndarray) and value.dtype.kind not in "uc":
             return value[n_id.numpy()]
         if isinstance(value, Tensor):
-            n_id = n_id.to(value.device)
+            n_id = n_id.to(value.device, non_blocking=value.is_cuda)
             if value.is_sparse:
                 return value.index_select(self._dim, n_id)
         return index_select(value, n_id, self._dim)

@@ -118,11 +118,13 @@ class Task:
 
     def f1(self, logits: Tensor, y: Tensor, average: str) -> float:
         """Gives scikit-learn's `f1_score`, whose checks take longer than an epoch."""
-        said, true = (
-            self.indicators(v.cpu()).double() for v in (self.decide(logits), y)
-        )
-        hits, cases = 2 * (said * true).sum(dim=0), (said + true).sum(dim=0)
+        said = self.decide(logits)
+        if self.multi_label:
+            hits, cases = (said * y).sum(dim=0), (said + y).sum(dim=0)
+        else:
+            classes, both = torch.stack([said, y]).unique(return_inverse=True)
+            hits = both[0, said == y].bincount(minlength=len(classes))
+            cases = both.flatten().bincount()
         if average == "micro":
-            return float(hits.sum() / cases.sum().clamp(min=1))
-        scores = hits / cases.clamp(min=1)
-        return float((scores if self.multi_label else scores[cases > 0]).mean())
+            hits, cases = hits.sum(), cases.sum()
+        return float((2 * hits.double() / cases.clamp(min=1)).mean())

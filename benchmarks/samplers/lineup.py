@@ -37,8 +37,14 @@ LINEUP = {
 
 # The packages from conda-forge, then those from pip.
 _ENVIRONMENTS = {
-    "pyg": ("pyg-lib=0.4.0=cpu* pytorch=2.7.*=cpu* pytorch_sparse scipy", ""),
-    "dgl": ("dgl=2.3 pytorch=*=cpu* scipy pandas pydantic pyyaml", "torchdata==0.7.1"),
+    "pyg": (
+        "pyg-lib=0.4.0=cpu* pytorch=2.7.*=cpu* pytorch_sparse scipy",
+        "torch-geometric==2.8.1 safetensors threadpoolctl xxhash",
+    ),
+    "dgl": (
+        "dgl=2.3 pytorch=*=cpu* scipy pandas pydantic pyyaml",
+        "--no-deps torchdata==0.7.1",
+    ),
 }
 
 
@@ -52,8 +58,6 @@ def interpreter(environment: str | None, folder: Path) -> Path:
         conda, pip = (packages.split() for packages in _ENVIRONMENTS[environment])
         create = ["micromamba", "create", "-yq", "-c", "conda-forge", "-p", str(prefix)]
         subprocess.run([*create, "python=3.11", "pip", *conda], check=True)
-        if pip:
-            install = [str(python), "-m", "pip", "install", "-q", "--no-deps"]
-            subprocess.run([*install, *pip], check=True)
+        subprocess.run([python, "-m", "pip", "install", "-q", *pip], check=True)
         done.touch()
     return python

@@ -55,6 +55,21 @@ class MetaPathBatch(HeteroData):
         self.mark_sizes()
         return self
 
+    def to(self, device: Any, *args: str, non_blocking: bool = False) -> Self:
+        moved: dict[int, Tensor] = {}
+        for own in self.instance_dicts(args).values():
+            there = own.to(device, non_blocking).tensors()
+            moved |= zip(map(id, own.tensors()), there, strict=True)
+
+        def move(x: Any) -> Any:
+            return (
+                moved[id(x)]
+                if id(x) in moved
+                else x.to(device=device, non_blocking=non_blocking)
+            )
+
+        return self.apply(move, *args)
+
     def apply_(self, func: Callable[[Any], Any], *args: str) -> Self:
         for instances in self.instance_dicts(args).values():
             instances.apply(func)

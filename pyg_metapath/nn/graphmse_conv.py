@@ -147,7 +147,9 @@ class GraphMSEConv(MessagePassing):
             x = self._features(x_dict, self.root_type, found.column_size(0))
             x = x.index_select(0, found.roots).to_dense()
             root = self.lin_root(dropout(x, self.dropout, self.training))
-        out = root + _mix(self.selection(root, paths), encoded)
+        out = root + torch.tensordot(
+            self.selection(root, paths).to(encoded), encoded, dims=1
+        )
         out = using_all(self, out)
         return (out, paths) if return_paths else out
 
@@ -225,11 +227,6 @@ class GraphMSEConv(MessagePassing):
             f"GraphMSEConv({self.in_channels}, {self.out_channels}, "
             f"num_metapaths={len(self.metapaths)})"
         )
-
-
-def _mix(weight: Tensor, paths: Tensor) -> Tensor:
-    with torch.autocast(paths.device.type, enabled=False):
-        return (weight[None].to(paths.dtype) @ paths.flatten(1)).view(paths.shape[1:])
 
 
 def _widths(in_channels: int | Mapping[str, int], used: list[str]) -> dict[str, int]:

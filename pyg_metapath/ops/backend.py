@@ -16,7 +16,7 @@ def can_fuse(x: Tensor) -> bool:
     if x.dtype != torch.float32 or torch.compiler.is_compiling():
         return False
     is_free = not torch.are_deterministic_algorithms_enabled()
-    return x.is_cpu or (x.is_cuda and is_free and _has_triton(x.device))
+    return x.is_cpu or x.is_meta or (x.is_cuda and is_free and _has_triton(x.device))
 
 
 def kernels(x: Tensor) -> ModuleType:

@@ -51,6 +51,12 @@ class Sampler(ABC):
         self.root_type = common_root_type(resolved)
         types = dict.fromkeys(t for path in resolved for t in self._columns(path))
         self.num_nodes = {t: graph.count_nodes(data, t) for t in types}
+        self._shapes = [
+            (path, own, tuple(self.num_nodes[t] for t in own))
+            for path, own in zip(
+                self.metapaths, map(self._columns, self.metapaths), strict=True
+            )
+        ]
         self.num_threads = optional_count("num_threads", num_threads)
         self._aliases = make_aliases(given, resolved)
         self.pad_to = optional_count("pad_to", pad_to)
@@ -136,14 +142,14 @@ class Sampler(ABC):
             ) from None
 
         roots = torch.arange(len(ids)) if relabel else torch.from_numpy(root_ids)
-        n_id = dict(zip(self.num_nodes, map(torch.from_numpy, n_ids), strict=relabel))
-        sizes = {t: len(ids) for t, ids in n_id.items()} if relabel else self.num_nodes
-        found = {}
-        for path, (nodes, edges, ptr, num_slots, total) in zip(
-            self.metapaths, paths, strict=True
-        ):
-            types = self._columns(path)
-            found[path] = Instances(
+        local = None
+        if relabel:
+            local = dict(zip(self.num_nodes, map(torch.from_numpy, n_ids), strict=True))
+        found = []
+        for (path, types, sizes), rows in zip(self._shapes, paths, strict=False):
+            nodes, edges, ptr, num_slots, total = rows
+            n_id = None if local is None else tuple(map(local.__getitem__, types))
+            instances = Instances(
                 torch.from_numpy(nodes),
                 None if edges is None else torch.from_numpy(edges),
                 roots,
@@ -151,13 +157,14 @@ class Sampler(ABC):
                 num_slots,
                 total,
                 types,
-                tuple(sizes[t] for t in types),
-                tuple(n_id[t] for t in types) if relabel else None,
-                fixed_size=self.pad_to is not None,
-                restricted=conditions is not None,
-                _max_bytes=self._max_bytes,
+                sizes if n_id is None else tuple([own.numel() for own in n_id]),
+                n_id,
+                self.pad_to is not None,
+                conditions is not None,
+                self._max_bytes,
             )
-        return InstanceDict(found.items(), self._aliases)
+            found.append((path, instances))
+        return InstanceDict(found, self._aliases)
 
     def coverage(self, roots: Tensor, seed: int) -> dict[MetaPath, float]:
         r"""Returns, for each metapath, the share of :obj:`roots` that draw a row."""

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
@@ -18,10 +18,12 @@ from pyg_metapath.ranks import Ranks
 from pyg_metapath.rows import Rows
 from pyg_metapath.sampler import Sampler
 from pyg_metapath.sampler.base import in_parts
+from pyg_metapath.transfer import prefetch, send
 
 T = TypeVar("T")
 
 _ROOTS_PER_PASS = 512
+_RESIDENT_SHARE = 1 / 3  # Of the free memory.
 
 
 def read_features(data: HeteroData, types: Iterable[str]) -> dict[str, Tensor]:
@@ -34,8 +36,34 @@ def read_features(data: HeteroData, types: Iterable[str]) -> dict[str, Tensor]:
     return x_dict
 
 
+class Step(NamedTuple):
+    """`share` is that of `roots` in the batch of all ranks."""
+
+    roots: Tensor
+    seed: int
+    share: float = 1.0
+
+
+class Batch(NamedTuple):
+    x_dict: dict[str, Tensor]
+    instances: InstanceDict
+    y: Tensor
+    share: float
+
+    def tensors(self) -> list[Tensor]:
+        return [*self.x_dict.values(), *self.instances.tensors(), self.y]
+
+
+def _fit_on(device: torch.device, features: Iterable[Tensor]) -> bool:
+    """Tells whether they leave room on a GPU, so that only ids need to travel."""
+    if device.type != "cuda":
+        return False
+    size = sum(x.numel() * x.element_size() for x in features)
+    return size <= _RESIDENT_SHARE * torch.cuda.mem_get_info(device)[0]
+
+
 class Feed:
-    """One index serves training, validation and prediction. No label passes here.
+    """One index serves training, validation and prediction. It keeps no label.
 
     Args:
         data: The graph.
@@ -58,6 +86,9 @@ class Feed:
         self.device = device
         self.ranks, self._pass_size = Ranks(), _ROOTS_PER_PASS
         x_dict = read_features(data, types)
+        self._is_resident = _fit_on(device, x_dict.values())
+        if self._is_resident:
+            x_dict = {t: x.to(device).to_dense() for t, x in x_dict.items()}
         self._features = {node_type: Rows(x) for node_type, x in x_dict.items()}
 
     def with_sampler(self, sampler: Sampler) -> "Feed":
@@ -75,12 +106,25 @@ class Feed:
 
     def load(self, roots: Tensor, seed: int) -> tuple[dict[str, Tensor], InstanceDict]:
         instances = self.sampler.sample(roots, seed, padded=False, relabel=True)
-        n_id = instances.n_id
+        moved = instances.to(self.device)
+        n_id = (moved if self._is_resident else instances).n_id
         x_dict = {
-            node_type: rows.select(n_id[node_type]).to(self.device)
+            node_type: send(rows.select(n_id[node_type]), self.device)
             for node_type, rows in self._features.items()
         }
-        return x_dict, instances.to(self.device)
+        return x_dict, moved
+
+    def batches(self, steps: Iterable[Step], y: Tensor) -> Iterator[Batch]:
+        """Yields each step's inputs, and its roots' rows of `y`. For a GPU it lists all
+        steps at once, and another thread loads them."""
+
+        def load(step: Step) -> Batch:
+            own = send(y[step.roots], self.device)
+            return Batch(*self.load(step.roots, step.seed), own, step.share)
+
+        if self.device.type != "cuda":
+            return map(load, steps)
+        return prefetch(map(load, [*steps]), self.device, Batch.tensors)
 
     def evaluate(
         self,

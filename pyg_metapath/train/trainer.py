@@ -3,6 +3,7 @@
 import copy
 import math
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,7 +17,7 @@ from tqdm.auto import tqdm
 from pyg_metapath.checks import draw_seed
 from pyg_metapath.nn import LossOf
 from pyg_metapath.train.checkpoint import Checkpoint
-from pyg_metapath.train.feed import Feed
+from pyg_metapath.train.feed import Feed, Step
 from pyg_metapath.train.problem import Problem
 from pyg_metapath.train.recipe import Network, Recipe
 from pyg_metapath.train.runtime import random_state, set_random_state
@@ -56,6 +57,8 @@ class Trainer:
         problem = self.problem
         self.task, self.y, self.split = problem.task, problem.y, problem.split
         self.sample_seed, self.progress = problem.seeds[0], problem.progress
+        weight = self.task.weight
+        self._class_weight = None if weight is None else weight.to(self.feed.device)
         self.rewind()
 
     def rewind(self) -> None:
@@ -136,20 +139,9 @@ class Trainer:
 
     def _train_epoch(self, loss_of: Module) -> float:
         self.model.train()
-        ranks, nodes = self.feed.ranks, self.split.train
-        pass_length = math.ceil(len(nodes) / self.settings.batch_size)
-        steps = min(max(pass_length, _MIN_STEPS), _MAX_STEPS)
-        losses = []
-        for _ in range(self.settings.batches_per_epoch or steps):
-            if not self._at.batches:
-                order = ranks.agree(nodes[torch.randperm(len(nodes))])
-                self._at.batches += order.tensor_split(pass_length)[::-1]
-            batch = self._at.batches.pop()
-            seed = draw_seed() if self.settings.resample else self.sample_seed
-            roots = ranks.share(batch)
-            y = self.y[roots].to(self.feed.device)
-            loss = loss_of(*self.feed.load(roots, seed), y, self.task.weight)
-            loss = loss * (len(roots) / len(batch))
+        ranks, losses = self.feed.ranks, []
+        for x_dict, instances, y, share in self.feed.batches(self._steps(), self.y):
+            loss = loss_of(x_dict, instances, y, self._class_weight) * share
             (loss * ranks.size).backward()  # DDP averages the ranks' gradients.
             for parameter in self.model.idle_parameters():
                 parameter.grad = None  # DDP's zeros would let weight decay act.
@@ -158,6 +150,19 @@ class Trainer:
             torch.clear_autocast_cache()  # A caller's autocast would keep old weights.
             losses.append(loss.detach())
         return sum(ranks.gather(float(torch.stack(losses).mean())))
+
+    def _steps(self) -> Iterator[Step]:
+        ranks, nodes = self.feed.ranks, self.split.train
+        pass_length = math.ceil(len(nodes) / self.settings.batch_size)
+        steps = min(max(pass_length, _MIN_STEPS), _MAX_STEPS)
+        for _ in range(self.settings.batches_per_epoch or steps):
+            if not self._at.batches:
+                order = ranks.agree(nodes[torch.randperm(len(nodes))])
+                self._at.batches += order.tensor_split(pass_length)[::-1]
+            batch = self._at.batches.pop()
+            seed = draw_seed() if self.settings.resample else self.sample_seed
+            roots = ranks.share(batch)
+            yield Step(roots, seed, len(roots) / len(batch))
 
     def _validate(self) -> dict[str, float]:
         logits = self.feed.evaluate(self.model, self.split.val, [self.sample_seed])

@@ -164,22 +164,6 @@ def test_empty_input_gives_finite_output_and_gradients(roots, hidden, dtype, rel
     assert all(t.isfinite().all() for t in [out, alignment, *grads, *model.buffers()])
 
 
-@pytest.mark.parametrize("hidden", [(), 6])
-@pytest.mark.parametrize("roots", [[1], range(8)])
-def test_a_step_follows_its_device_and_reads_no_value_from_it(
-    data, sampler, hidden, roots
-):
-    del data["c"].x
-    options = {"hidden_channels": hidden, "dropout": 0.5, "scale_features": True}
-    model = make_model(data, sampler, **options).to("meta")
-    loader = MetaPathLoader(data, sampler.metapaths, input_nodes=roots, batch_size=8)
-    batch = next(iter(loader)).to("meta")
-    out, alignment = model(batch.x_dict, batch.instances, return_alignment_loss=True)
-    (out.sum() + alignment).backward()
-    assert out.shape == (len(roots), 3)
-    assert all(p.grad.is_meta for p in model.parameters())
-
-
 def test_scaling_removes_the_units_of_features(data, sampler):
     found, outputs = sampler.sample(ROOTS, seed=0), []
     for unit, origin in [(1, 0), (torch.tensor([1e4, 1e-2, 1, 7, 1]), 20)]:

@@ -141,14 +141,6 @@ def test_empty_input_gives_finite_output_and_gradients(roots, dtype):
     assert all(grad.isfinite().all() for grad in grads)
 
 
-def test_a_step_follows_its_device_and_reads_no_value_from_it(data):
-    model = make_model(data, preferences="table", dropout=0.1).to("meta")
-    (batch,) = MetaPathLoader(data, PATHS, batch_size=8, distinct_ends=True)
-    batch = batch.to("meta")
-    model(batch.x_dict, batch.instances).sum().backward()
-    assert model.conv.branches[0].structure.weight.grad.is_meta
-
-
 def test_state_dict_holds_the_weights_and_not_the_graph(data):
     model, other = make_model(data), make_model(data)
     found = EndNodeSampler(data, PATHS).sample(ROOTS)

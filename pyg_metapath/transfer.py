@@ -1,0 +1,53 @@
+"""Moves batches to a device without making either side wait."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import torch
+from torch import Tensor
+
+T = TypeVar("T")
+
+
+def send(x: Tensor, device: torch.device) -> Tensor:
+    """Starts a copy from pinned memory, which torch reuses only once it is done."""
+    if not (x.is_cpu and device.type == "cuda"):
+        return x.to(device)
+    return x.to_dense().pin_memory().to(device, non_blocking=True)
+
+
+def send_ids(tensors: Sequence[Tensor], device: torch.device) -> list[Tensor]:
+    """Moves int64 CPU tensors whose values fit int32, in one copy of half the size."""
+    sizes = [x.numel() for x in tensors]
+    narrow = torch.empty(
+        sum(sizes), dtype=torch.int32, device="cpu", pin_memory=device.type == "cuda"
+    )
+    for x, part in zip(tensors, narrow.split(sizes), strict=True):
+        part.view(x.shape).copy_(x)
+    parts = narrow.to(device, non_blocking=True).long().split(sizes)
+    return [part.view(x.shape) for x, part in zip(tensors, parts, strict=True)]
+
+
+def prefetch(
+    batches: Iterator[T], device: torch.device, tensors: Callable[[T], Iterable[Tensor]]
+) -> Iterator[T]:
+    """Makes each batch in another thread and on another stream while the one before it
+    is in use. `tensors` must list all that a batch has on `device`."""
+    module = torch.get_device_module(device)
+    main = module.current_stream(device)
+    side = module.Stream(device) if device.type == "cuda" else main
+    side.wait_stream(main)
+
+    def fetch() -> T | None:
+        with module.stream(side):
+            return next(batches, None)
+
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(fetch)
+        while (batch := coming.result()) is not None:
+            main.wait_stream(side)
+            coming = thread.submit(fetch)
+            for x in tensors(batch) if side is not main else ():
+                x.record_stream(main)  # Or the side stream could reuse it too early.
+            yield batch
