@@ -81,7 +81,7 @@ def across_sizes() -> None:
         data = make()
         result, fitting = _timed(partial(fit, data, target, progress=False))
         predicting = _timed(result.predict)[1]
-        one = compare({"": lambda i, r=result: r.predict([i])}, 3, 5)[""]  # type: ignore[misc]
+        one = compare({"": lambda i, r=result: r.predict([i])}, 3, 5)[""]
         print_row(
             name,
             f"{data[target].num_nodes:,}",

@@ -46,7 +46,7 @@ def pairs(name: str, hops: int, size: int) -> Iterator[tuple[str, Module, Module
         paths = [MetaPath.parse(path, data) for path in MAG_PATHS.values()]
     loader = MetaPathLoader(data, paths, 10, batch_size=size, shuffle=True)
     widths = {t: x.size(1) for t, x in data.x_dict.items()}
-    for kind, hidden in {"GraphMSE, linear": (), "GraphMSE, hidden": _HIDDEN}.items():
+    for kind, hidden in {"GraphMSE, linear": [], "GraphMSE, hidden": [_HIDDEN]}.items():
         conv = GraphMSEConv(widths, _CHANNELS, paths, hidden)
         yield kind, TextbookConv(conv), conv, loader
     paths = [p for p in paths if p.node_types[-1] == target and len(p) <= 2]
@@ -103,7 +103,7 @@ def main() -> None:
     for name, hops, size in (case for case in _CASES if case[0] in args.graphs):
         for kind, *layers, loader in pairs(name, hops, size):
             batches = [batch.to(args.device) for batch in islice(loader, _BATCHES)]
-            theirs, ours = (stepper(layer.to(args.device), batches) for layer in layers)  # type: ignore[attr-defined]
+            theirs, ours = (stepper(layer.to(args.device), batches) for layer in layers)
             torch.testing.assert_close(ours(0), theirs(0), atol=1e-2, rtol=1e-3)
             times = compare(
                 {"textbook": theirs, "ours": ours}, rounds=5, calls=_BATCHES

@@ -28,7 +28,7 @@ _CASES: dict[str, tuple[Callable[[], HeteroData], list[str]]] = {
 
 
 def neighbor_loader(data: HeteroData, path: MetaPath, size: int) -> NeighborLoader:
-    """It follows incoming edges, so it gets each hop reversed, and no other relation."""
+    """It follows incoming edges, so it gets the hops reversed, and nothing else."""
     own = HeteroData({t: data[t].to_dict() for t in path.node_types})
     bounds = {}
     for hop in dict.fromkeys(path.edge_types):

@@ -23,7 +23,7 @@ class TextbookConv(Module):
         for layers in conv.encoders.layers():
             modules = []
             for weight, bias in layers:
-                layer = Linear(*weight.shape[::-1], device=weight.device)
+                layer = Linear(weight.size(1), weight.size(0), device=weight.device)
                 layer.load_state_dict({"weight": weight, "bias": bias})
                 modules += [layer, conv.encoders.act]
             self.encoders.append(Sequential(*modules[:-1]))  # type: ignore[call-overload]

@@ -1,9 +1,10 @@
-// Binds the kernels of the layers, and checks their inputs.
+// Binds the kernels that read features, and checks their inputs.
 #include <algorithm>
 
 #include "activated_sum.h"
 #include "attention.h"
 #include "bindings.h"
+#include "gather.h"
 #include "sparse.h"
 
 namespace metapath {
@@ -115,6 +116,19 @@ struct OwningActivatedSum {
   std::vector<py::object> arrays;
 };
 
+Array<uint8_t> gather(const Array<uint8_t>& matrix, const Array<int64_t>& ids,
+                      int num_threads) {
+  check_ids(view_ids(ids), matrix.shape(0), "node", /*num_threads=*/1);
+  Array<uint8_t> out = recycled<uint8_t>({ids.size(), matrix.shape(1)});
+  {
+    const py::gil_scoped_release release;
+    gather_rows(matrix.data(), matrix.shape(1),
+                {ids.data(), size_t(ids.size())}, out.mutable_data(),
+                num_threads);
+  }
+  return out;
+}
+
 py::object compress(const Array<float>& x, int64_t max_entries,
                     int num_threads) {
   const DenseRows dense{x.shape(0), x.shape(1), x.data()};
@@ -178,6 +192,7 @@ Array<float> multiply_transposed(Array<int64_t> ptr, Array<int64_t> col,
 }  // namespace
 
 void bind_layers(py::module_& m) {
+  m.def("gather", &gather, "matrix"_a, "ids"_a, "num_threads"_a);
   m.def("compress", &compress, "x"_a, "max_entries"_a, "num_threads"_a);
   m.def("sum_bags", &add_bags, "ptr"_a, "col"_a, "value"_a, "num_cols"_a,
         "nodes"_a, "bag_ptr"_a, "block_size"_a);

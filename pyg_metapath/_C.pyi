@@ -160,3 +160,6 @@ def sum_bags(
     bag_ptr: NDArray[np.int64],
     block_size: int,
 ) -> tuple[NDArray[np.int64], NDArray[np.int64], _Floats]: ...
+def gather(
+    matrix: NDArray[np.uint8], ids: NDArray[np.int64], num_threads: int
+) -> NDArray[np.uint8]: ...

@@ -9,9 +9,14 @@ import torch
 import torch.nn.functional as F
 from scipy.sparse import issparse
 from torch import Tensor
+from torch.utils.data import get_worker_info
 from torch_geometric.loader.utils import index_select
 
+from pyg_metapath import _C
 from pyg_metapath.checks import as_tensor
+from pyg_metapath.threads import usable_threads
+
+_MIN_GATHERED = 2**15  # Values.
 
 
 class CsrRows(NamedTuple):
@@ -74,6 +79,10 @@ class Rows:
             return [value[i] for i in n_id.tolist()]
         if isinstance(value, np.ndarray) and value.dtype.kind not in "uc":
             return value[n_id.numpy()]
+        if self._dim == 0 and _is_worth_gathering(value, len(n_id)):
+            matrix = value.flatten(1).view(torch.uint8).numpy()
+            rows = _C.gather(matrix, n_id.numpy(), usable_threads(None))
+            return torch.from_numpy(rows).view(value.dtype).view(-1, *value.shape[1:])
         if isinstance(value, Tensor):
             n_id = n_id.to(value.device, non_blocking=value.is_cuda)
             if value.is_sparse:
@@ -84,6 +93,22 @@ class Rows:
         if self._file is None:
             return super().__reduce_ex__(protocol)
         return _map_again, (self._file, self._inode, self._dim)
+
+
+def _is_worth_gathering(value: Any, num_rows: int) -> bool:
+    """Our gather prefetches, and writes to recycled pages. In a worker, PyG's writes
+    straight to shared memory."""
+    return (
+        type(value) is Tensor
+        and value.is_cpu
+        and value.layout == torch.strided
+        and value.dim() > 1
+        and num_rows * value.shape[1:].numel() >= _MIN_GATHERED
+        and value.is_contiguous()
+        and value.stride(-1) == 1
+        and not (value.requires_grad or value.is_complex() or value.is_quantized)
+        and get_worker_info() is None
+    )
 
 
 def compress(matrix: Tensor) -> CsrRows:

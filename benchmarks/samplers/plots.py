@@ -57,7 +57,7 @@ def _save(panels: dict[str, list[Result]], labels: dict[str, str], file: Path) -
         ax.set(xlabel=labels[title], xscale="linear" if title == "skew" else "log")
     row[0].set(ylabel="Million instances per second", yscale="log")
     figure.legend(
-        *row[0].get_legend_handles_labels(), loc="outside right", frameon=False
+        *row[0].get_legend_handles_labels(), loc="outside right upper", frameon=False
     )
     figure.savefig(file)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor
@@ -16,6 +16,8 @@ from pyg_metapath.nn.shares import Mean, instance_shares
 from pyg_metapath.nn.views import FeatureViews
 from pyg_metapath.path_dict import PathDict
 from pyg_metapath.rows import CsrRows
+
+_NODES_PER_PASS = 2**13
 
 View = Literal[
     "features", "hidden", "ids", "labels", "count", "presence", "walks", "sums"
@@ -59,6 +61,10 @@ class Weights(Module):
     def look_up(self, nodes: Tensor) -> Tensor:
         row = torch.searchsorted(self.ids, nodes).clamp(max=len(self.ids) - 1)
         return self.weight[row] * (self.ids[row] == nodes).unsqueeze(1)
+
+
+class Tables(dict[Weights, Tensor]):
+    r"""The logits of every node, from :meth:`SolvedGraphMSE.tabulate`."""
 
 
 class SolvedGraphMSE(Module):
@@ -151,10 +157,61 @@ class SolvedGraphMSE(Module):
     def _weights_of(self, path: MetaPath | None) -> list[Weights]:
         return [w for w in self.weights if w.reading.metapath == path]
 
-    def _tables(
-        self, x_dict: Mapping[str, Tensor]
-    ) -> Callable[[Weights, Instances], Tensor]:
+    def tabulate(
+        self, read: Callable[[str, Tensor], Tensor], num_nodes: Mapping[str, int]
+    ) -> Tables:
+        r"""Computes once what each node of a graph adds. The result stands in for
+        :obj:`x_dict`, beside instances with the graph's own ids.
+
+        Args:
+            read: Returns the features of some nodes of a type.
+        """
+        tables = Tables()
+        for node_type, size in num_nodes.items():
+            own = [w for w in self._per_node() if self._type_of(w) == node_type]
+            has_features = any(w.reading.view in ("features", "hidden") for w in own)
+            parts = []
+            for nodes in torch.arange(size).split(_NODES_PER_PASS):
+                x_dict = {node_type: read(node_type, nodes)} if has_features else {}
+                logits = self._node_logits(x_dict)
+                parts.append(
+                    [logits(weights, nodes.to(self.bias.device)) for weights in own]
+                )
+            tables.update(
+                zip(own, map(torch.cat, zip(*parts, strict=True)), strict=True)
+            )
+        return tables
+
+    def table_size(self, num_nodes: Mapping[str, int]) -> int:
+        r"""Returns the number of values that :meth:`tabulate` would."""
+        return len(self.bias) * sum(
+            num_nodes[self._type_of(w)] for w in self._per_node()
+        )
+
+    def _per_node(self) -> list[Weights]:
+        return [w for w in self.weights if w.reading.view not in ("count", "presence")]
+
+    def _type_of(self, weights: Weights) -> str:
+        path, position, *_ = weights.reading
+        return self.root_type if path is None else path.node_types[position]
+
+    def _tables(self, x_dict: Any) -> Callable[[Weights, Instances], Tensor]:
         """Returns a function for the logits of each node that a position can hold."""
+        if isinstance(x_dict, Tables):
+            return lambda weights, _: x_dict[weights]
+        logits = self._node_logits(x_dict)
+
+        def table(weights: Weights, found: Instances) -> Tensor:
+            position = weights.reading.position
+            nodes = torch.arange(found.column_size(position), device=found.ptr.device)
+            return logits(weights, found.graph_ids(nodes, position))
+
+        return table
+
+    def _node_logits(
+        self, x_dict: Mapping[str, Tensor]
+    ) -> Callable[[Weights, Tensor], Tensor]:
+        """The function takes the graph's ids of a type's rows in `x_dict`."""
         views = {view.node_type: view for view in self.views}
 
         @cache
@@ -164,18 +221,13 @@ class SolvedGraphMSE(Module):
             given = {} if x is None else {node_type: x if x.dim() > 1 else x[:, None]}
             return view(features_of(given, node_type, size, view.channels), hidden)
 
-        def table(weights: Weights, found: Instances) -> Tensor:
-            _, position, view, _ = weights.reading
-            size = found.column_size(position)
-            if view in ("ids", "labels"):
-                nodes = torch.arange(size, device=found.ptr.device)
-                return (
-                    weights.look_up(found.graph_ids(nodes, position)) - weights.offset
-                )
-            x = read(found.node_types[position], size, view == "hidden")
+        def logits(weights: Weights, nodes: Tensor) -> Tensor:
+            if (view := weights.reading.view) in ("ids", "labels"):
+                return weights.look_up(nodes) - weights.offset
+            x = read(self._type_of(weights), len(nodes), view == "hidden")
             return x @ weights.weight - weights.offset
 
-        return table
+        return logits
 
     def _sums(
         self,

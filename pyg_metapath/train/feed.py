@@ -3,7 +3,8 @@
 import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from typing import NamedTuple, TypeVar
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
@@ -12,8 +13,9 @@ from torch_geometric.data import HeteroData
 
 from pyg_metapath import graph
 from pyg_metapath.instance_dict import InstanceDict
-from pyg_metapath.nn import HAHE
+from pyg_metapath.nn import HAHE, SolvedGraphMSE
 from pyg_metapath.nn.features import as_bag, check_finite
+from pyg_metapath.nn.solved import Tables
 from pyg_metapath.ranks import Ranks
 from pyg_metapath.rows import Rows
 from pyg_metapath.sampler import Sampler
@@ -24,6 +26,7 @@ T = TypeVar("T")
 
 _ROOTS_PER_PASS = 512
 _RESIDENT_SHARE = 1 / 3  # Of the free memory.
+_NODES_PER_SAMPLE, _MAX_TABLE_VALUES = 32, 2**26
 
 
 def read_features(data: HeteroData, types: Iterable[str]) -> dict[str, Tensor]:
@@ -149,14 +152,32 @@ class Feed:
     ) -> Iterator[list[T]]:
         """For one part of the roots after another, yields an output for each seed."""
         model.eval()
+        is_many = len(roots) * len(seeds) > 4 * _ROOTS_PER_PASS
+        load: Callable[[Tensor, int], tuple[Any, InstanceDict]] = self.load
         with ExitStack() as stack:
-            if (
-                isinstance(model, HAHE)
-                and len(roots) * len(seeds) > 4 * _ROOTS_PER_PASS
-            ):
+            if isinstance(model, HAHE) and is_many:
                 stack.enter_context(model.frozen())
+            if isinstance(model, SolvedGraphMSE) and is_many:
+                load = self._tabulated(model, len(roots) * len(seeds)) or load
             yield from in_parts(
-                lambda part: [method(*self.load(part, seed)) for seed in seeds],
+                lambda part: [method(*load(part, seed)) for seed in seeds],
                 roots,
                 self._pass_size,
             )
+
+    def _tabulated(
+        self, model: SolvedGraphMSE, num_samples: int
+    ) -> Callable[[Tensor, int], tuple[Tables, InstanceDict]] | None:
+        """Returns a `load` that gathers no features, if all nodes are cheaper to read
+        once than those of each sample."""
+        sizes = self.sampler.num_nodes
+        if (
+            sum(sizes.values()) > _NODES_PER_SAMPLE * num_samples
+            or model.table_size(sizes) > _MAX_TABLE_VALUES
+        ):
+            return None
+        tables = model.tabulate(
+            lambda t, nodes: send(self._features[t].select(nodes), self.device), sizes
+        )
+        sample = partial(self.sampler.sample, padded=False)
+        return lambda roots, seed: (tables, sample(roots, seed).to(self.device))

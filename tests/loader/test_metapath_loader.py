@@ -155,3 +155,13 @@ def test_transform_sees_each_batch():
         transform=lambda b: b["a"].batch_size,
     )
     assert list(loader) == [5, 3]
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.bool])
+@pytest.mark.parametrize("shape", [(9000,), (90, 100)])
+def test_wide_features_are_gathered_whole(data, dtype, shape):
+    data["b"].x = torch.randn(data["b"].num_nodes, *shape).relu().to(dtype)
+    batches = [*MetaPathLoader(data, ["a-b"], batch_size=40)]  # None reuses another's.
+    for batch in batches:
+        assert len(batch["b"].n_id) >= 4
+        assert torch.equal(batch["b"].x, data["b"].x[batch["b"].n_id])

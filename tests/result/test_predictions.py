@@ -46,3 +46,14 @@ def test_graphmse_has_one_attention_for_all_nodes(result):
 def test_repr_shows_scores_and_ranking(result):
     assert "test  Macro-F1" in repr(result)
     assert str(result.ranking[0].metapath) in repr(result)
+
+
+def test_many_predictions_from_tables_equal_those_from_features(
+    data, solve, monkeypatch
+):
+    result = solve(data, max_hops=2)
+    expected = result.embed(), result.predict_proba()
+    monkeypatch.setattr("pyg_metapath.train.feed._ROOTS_PER_PASS", 8)
+    monkeypatch.setattr("pyg_metapath.nn.solved._NODES_PER_PASS", 64)
+    monkeypatch.setattr("pyg_metapath.train.feed.Feed.load", None)
+    torch.testing.assert_close((result.embed(), result.predict_proba()), expected)
