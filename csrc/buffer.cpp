@@ -16,7 +16,9 @@ namespace {
 constexpr size_t kCacheLine = 64;
 // From this size on, malloc may hand freed pages back to the kernel.
 constexpr size_t kMinCachedBytes = size_t{128} << 10;
-constexpr size_t kMaxCacheBytes = size_t{512} << 20;
+// Idle bytes beyond the first limit are the kernel's to take if it runs short.
+constexpr size_t kMaxHeldBytes = size_t{512} << 20;
+constexpr size_t kMaxCacheBytes = size_t{4} << 30;
 
 class BlockCache {
  public:
@@ -49,8 +51,14 @@ class BlockCache {
       return;
     }
     const std::lock_guard lock(mutex_);
-    idle_.push_front({data, bytes, user});
+    idle_.push_front({data, bytes, user, /*is_held=*/true});
     idle_bytes_ += bytes;
+    held_bytes_ += bytes;
+    for (auto old = idle_.rbegin(); held_bytes_ > kMaxHeldBytes; ++old) {
+      if (!std::exchange(old->is_held, false)) continue;
+      madvise(old->data, old->bytes, MADV_FREE);
+      held_bytes_ -= old->bytes;
+    }
     while (idle_bytes_ > kMaxCacheBytes) {
       const Block oldest = remove(std::prev(idle_.end()));
       munmap(oldest.data, oldest.bytes);
@@ -62,6 +70,7 @@ class BlockCache {
     void* data;
     size_t bytes;
     std::thread::id user;
+    bool is_held;
   };
 
   // Without this, a child forked while another thread holds the lock hangs.
@@ -74,13 +83,14 @@ class BlockCache {
     const Block block = *position;
     idle_.erase(position);
     idle_bytes_ -= block.bytes;
+    held_bytes_ -= block.is_held ? block.bytes : 0;
     return block;
   }
 
   static BlockCache* const instance_;
   std::mutex mutex_;
   std::list<Block> idle_;  // Most recently used first.
-  size_t idle_bytes_ = 0;
+  size_t idle_bytes_ = 0, held_bytes_ = 0;
 };
 
 BlockCache* const BlockCache::instance_ = new BlockCache;

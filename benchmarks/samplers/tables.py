@@ -69,7 +69,7 @@ def print_cases(results: list[Result]) -> None:
         ours = r.rivals[OURS]
         print_row(
             *(r.part, r, r.value),
-            f"{1e3 * ours['seconds']:.3g} ± {1e3 * ours['spread']:.1g}",
+            f"{1e3 * ours['seconds']:.3g} ± {ours['spread'] / ours['seconds']:.0%}",
             f"{r.rate(OURS) / 1e6:.1f}",
             f"{r.padding:.0%}",
             f"{ours['seconds'] / r.floor:.1f}x" if r.floor else "",
