@@ -1,1 +1,1 @@
-"""Each module with a `main` regenerates figures in docs/benchmarks.md."""
+"""Each `main` regenerates figures in docs/speed.md or benchmarks.md."""

@@ -5,7 +5,7 @@
 // Consecutive instances mostly differ in their last node alone, so the sum of
 // the other rows is kept until one of them changes.
 //
-// pyg_metapath/nn/encoder.py has the plain definition.
+// pyg_metapath/nn/encoders/hidden.py has the plain definition.
 #pragma once
 
 #include <cstdint>

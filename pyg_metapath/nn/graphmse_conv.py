@@ -19,12 +19,11 @@ from pyg_metapath.metapath import (
     distinct_paths,
 )
 from pyg_metapath.nn.dropout import dropout
-from pyg_metapath.nn.encoder import Encoders
+from pyg_metapath.nn.encoders import HiddenEncoders, LinearEncoders, Stacked
 from pyg_metapath.nn.lookup import features_of, instances_of
 from pyg_metapath.nn.parallel import using_all
 from pyg_metapath.nn.precision import widen
 from pyg_metapath.nn.selection import PathSelection
-from pyg_metapath.nn.slots import Stacked
 
 Aggregation = Literal["sum", "mean", "sqrt"]
 
@@ -91,7 +90,7 @@ class GraphMSEConv(MessagePassing):
 
         used = [t for path in self.metapaths for t in self.encoded_types(path)]
         self.in_channels = _widths(in_channels, used + [self.root_type] * root_weight)
-        self.encoders = Encoders(
+        self.encoders = (HiddenEncoders if hidden else LinearEncoders)(
             [self.encoded_types(path) for path in self.metapaths],
             self.in_channels,
             [*hidden, out_channels],

@@ -32,8 +32,8 @@ def activated_sum(
     is_sigmoid: bool,
 ) -> Tensor:
     """Adds each instance's rows of `table` to its path's `bias`, applies a sigmoid or
-    a ReLU, and sums to `[num_paths, num_roots, channels]`. `Encoders.encode_each` is
-    the plain definition."""
+    a ReLU, and sums to `[num_paths, num_roots, channels]`. The plain definition is
+    `HiddenEncoders.encode_each`."""
     return kernels(table).activated_sum((table, bias, rows, start, ptr), is_sigmoid)
 
 

@@ -25,5 +25,5 @@ def kernels(x: Tensor) -> ModuleType:
 
 @cache
 def _has_triton(device: torch.device) -> bool:
-    is_recent = torch.cuda.get_device_capability(device) >= (7, 0)
+    is_recent = torch.cuda.get_device_capability(device) >= (8, 0)
     return is_recent and find_spec("triton") is not None

@@ -36,7 +36,7 @@ def make_step(name, hops, device):
 @pytest.mark.parametrize("name", MODELS)
 @pytest.mark.parametrize("limit", [0, 2**30])
 def test_a_step_needs_no_value_on_the_host(name, limit, monkeypatch):
-    monkeypatch.setattr("pyg_metapath.nn.projection._CHEAP_ON_GPU", limit)
+    monkeypatch.setattr("pyg_metapath.nn.encoders.projection._CHEAP_ON_GPU", limit)
     assert make_step(name, 2, "meta")().is_meta
 
 

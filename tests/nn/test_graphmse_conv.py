@@ -46,12 +46,12 @@ def test_fused_route_equals_one_message_for_each_instance(
     conv.fuse = False
     expected = run()
     for name in (
-        "encoder._MAX_SUMS",
-        "encoder._MAX_KEPT",
+        "linear._MAX_SUMS",
+        "hidden._MAX_KEPT",
         "projection._CHEAP_ON_CPU",
         "projection._CHEAP_ON_GPU",
     ):
-        monkeypatch.setattr(f"pyg_metapath.nn.{name}", limits)
+        monkeypatch.setattr(f"pyg_metapath.nn.encoders.{name}", limits)
     conv.fuse = True
     assert_close(run(), expected, atol=1e-4, rtol=1e-4)
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from pyg_metapath.nn.compact import compact
-from pyg_metapath.nn.slots import Slots, Stacked
+from pyg_metapath.nn.encoders.slots import Slots, Stacked
 from pyg_metapath.ops.activated_sum import Gather
 from pyg_metapath.ops.sparse_product import product
 from pyg_metapath.rows import CsrRows

@@ -1,0 +1,88 @@
+"""Encoders with hidden layers: project each node once, add along the instance,
+activate, and sum."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import ReLU, Sigmoid
+from torch.utils.checkpoint import checkpoint
+
+from pyg_metapath.nn.encoders.base import ALL, Encoders
+from pyg_metapath.nn.encoders.projection import (
+    PathProjection,
+    is_cheap_for_all,
+    project_all,
+)
+from pyg_metapath.nn.encoders.slots import Stacked
+from pyg_metapath.nn.precision import widen
+from pyg_metapath.ops.activated_sum import Gather, activated_sum
+from pyg_metapath.ops.backend import can_fuse
+
+# A larger table of projections is computed again for the backward pass. That takes
+# about as long as faulting in its pages would, and only one path's exists at a time.
+_MAX_KEPT = 2**20
+
+
+class HiddenEncoders(Encoders):
+    @property
+    def can_fuse(self) -> bool:  # type: ignore[override]
+        is_known = len(self.later) == 1 and type(self.act) in (ReLU, Sigmoid)
+        return is_known and can_fuse(self.biases[0])
+
+    def encode_each(self, xs: Sequence[Tensor], stacked: Stacked) -> list[Tensor]:
+        projected = super().encode_each(xs, stacked)
+        return [self._activate(each, path) for path, each in enumerate(projected)]
+
+    def encode_sums(self, xs: Sequence[Tensor], stacked: Stacked) -> Tensor:
+        if is_cheap_for_all(xs, first := [*self.first]):
+            return self._sum(
+                *project_all(xs, first, self.slots, stacked), self.biases[0]
+            )
+
+        def encode(own: PathProjection, bias: Tensor, *weights: Tensor) -> Tensor:
+            return self._sum(own.table(weights), own.gather, bias)
+
+        sums, biases = [], self.biases[0].split(1)
+        for (own, weights), bias in zip(
+            self._each_path(xs, stacked), biases, strict=True
+        ):
+            if sum(map(len, own.nodes)) * bias.numel() <= _MAX_KEPT:
+                sums.append(encode(own, bias, *weights))
+            else:
+                sums.append(
+                    checkpoint(
+                        encode,
+                        own,
+                        bias,
+                        *weights,
+                        use_reentrant=False,
+                        preserve_rng_state=False,
+                    )
+                )
+        return torch.cat(sums)
+
+    def encode_padded(self, xs: Sequence[Tensor], stacked: Stacked) -> Tensor:
+        parts = [
+            (x @ weights[i])[node]
+            for x, weights, nodes in self._padded(xs, stacked)
+            for i, node in enumerate(nodes)
+        ]
+        sums = []
+        for path, own in enumerate(self.slots.by_path(parts)):
+            each = self._activate(sum(own[1:], own[0]), path)
+            sums.append((each * (stacked.found[path].index[:, :, :1] >= 0)).sum(dim=1))
+        return torch.stack(sums)
+
+    def finish(self, total: Tensor, count: Tensor, paths: slice = ALL) -> Tensor:
+        last = self.later[-1][paths]
+        return super().finish(self._drop(total.to(last.dtype)) @ last, count, paths)
+
+    def _sum(self, table: Tensor, gather: Gather, bias: Tensor) -> Tensor:
+        return activated_sum(widen(table), bias, *gather, type(self.act) is Sigmoid)
+
+    def _activate(self, projected: Tensor, path: int) -> Tensor:
+        each = self.act(projected + self.biases[0][path])
+        for i in range(len(self.later) - 1):
+            each = self.act(each @ self.later[i][path] + self.biases[i + 1][path])
+        return each
