@@ -37,6 +37,8 @@ ALTERNATIVES: dict[str, dict[str, list[Any]]] = {
     },
     "hgt": {**_LAST, **_SHARED, "weight_decay": [1.0], "lr": [0.005], "layers": [3]},
 }
+# Settings that help only together, which are tried last.
+_JOINT = {"han": {"metapaths": False, "norm": True, "embed": True, "by_accuracy": True}}
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "hgt": {"norm": True, "lr": 0.002, "weight_decay": 1e-2}
 }
@@ -68,4 +70,4 @@ def tune(runner: "Runner", graph: str, model: str) -> dict[str, Any]:
     best = _DEFAULTS.get(model, {})
     for name, values in ALTERNATIVES[model].items():
         best = max([best, *(best | {name: value} for value in values)], key=validate)
-    return best
+    return max(best, best | _JOINT.get(model, {}), key=validate)
