@@ -33,7 +33,7 @@ def peak() -> int:
 
 class LiveTensors(TorchDispatchMode):
     """Follows the bytes of the storages that operators have made and that still live.
-    Unlike torch's profiler, it also sees those that our kernels allocate."""
+    Unlike torch's profiler, it also sees the results of our kernels."""
 
     def __init__(self) -> None:
         super().__init__()

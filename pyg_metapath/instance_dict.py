@@ -40,9 +40,8 @@ class InstanceDict(PathDict[Instances]):
     def to(self, device: Any, non_blocking: bool = False) -> "InstanceDict":
         r"""Returns a copy on :obj:`device`. To a GPU, the ids of all paths go as
         int32 in one pinned buffer, and the host does not wait for them."""
-        if torch.device(device).type != "cuda" or not all(
-            map(_can_narrow, self.values())
-        ):
+        is_gpu = device is not None and torch.device(device).type == "cuda"
+        if not is_gpu or not all(map(_can_narrow, self.values())):
             return self.apply(lambda x: x.to(device=device, non_blocking=non_blocking))
         own = self.tensors()
         moved = dict(

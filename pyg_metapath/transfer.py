@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
 
 import torch
@@ -36,10 +37,12 @@ def prefetch(
     is in use. `tensors` must list all that a batch has on `device`."""
     module = torch.get_device_module(device)
     main = module.current_stream(device)
-    side = module.Stream(device) if device.type == "cuda" else main
+    side = _side_stream(main.device) if device.type == "cuda" else main
     side.wait_stream(main)
 
     def fetch() -> T | None:
+        if side is not main:  # A new thread starts on GPU 0.
+            torch.cuda.set_device(side.device)
         with module.stream(side):
             return next(batches, None)
 
@@ -51,3 +54,9 @@ def prefetch(
             for x in tensors(batch) if side is not main else ():
                 x.record_stream(main)  # Or the side stream could reuse it too early.
             yield batch
+
+
+@cache
+def _side_stream(device: torch.device) -> torch.cuda.Stream:
+    """One for all epochs, as torch keeps freed memory apart for each stream."""
+    return torch.cuda.Stream(device)

@@ -80,6 +80,10 @@ def run_suite(suite: Suite, pythons: Mapping[str, Path]) -> dict[str, Any]:
     expected: dict[Case, dict[str, float]] = {}  # Seconds for each root.
     threads = min(case.threads for case in suite.cases)
     with Arena(suite.data, suite.path, pythons, threads) as arena:
+        # Later calls reuse memory that earlier ones freed, so only a first shows all.
+        usual = _SWEPT._replace(hops=min(_SWEPT.hops, len(suite.path)), threads=threads)
+        for name, first in arena.run(usual, [*pythons]).items():
+            arena.builds[name]["call_bytes"] = first["peak_bytes"]
         for case in suite.cases:
             if not _fits(suite, case, arena.batches(case.batch_size)[0]):
                 continue

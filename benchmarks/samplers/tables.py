@@ -109,11 +109,8 @@ def print_summary(run: dict[str, Any], results: list[Result]) -> None:
 
 def _print_costs(suite: dict[str, Any]) -> None:
     print_header(
-        suite["graph"], "Index, ms", "Its peak, MiB", "Largest call's peak, MiB"
+        suite["graph"], "torch", "Index, ms", "Its peak, MiB", "A first call's, MiB"
     )
     for name, build in suite["builds"].items():
-        ran = (case["rivals"].get(name) for case in suite["cases"])
-        most = max((r["peak_bytes"] for r in ran if r), default=0)
-        print_row(
-            name, f"{1e3 * build['seconds']:,.1f}", mib(build["peak_bytes"]), mib(most)
-        )
+        peaks = (mib(build[key]) for key in ("peak_bytes", "call_bytes"))
+        print_row(name, build["torch"], f"{1e3 * build['seconds']:,.1f}", *peaks)

@@ -35,7 +35,11 @@ class Worker:
         before, start = reset_peak(), time.perf_counter()
         self._rival: rivals.Rival = getattr(rivals, self._entry.kind)(path)
         seconds = time.perf_counter() - start
-        return {"seconds": seconds, "peak_bytes": peak() - before}
+        return {
+            "seconds": seconds,
+            "peak_bytes": peak() - before,
+            "torch": torch.__version__,
+        }
 
     def prepare(self, hops: int, bound: int, threads: int) -> dict[str, Any]:
         """Makes a first call, and saves the start of its output for checking."""

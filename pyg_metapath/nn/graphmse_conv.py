@@ -49,7 +49,7 @@ class GraphMSEConv(MessagePassing):
         metapaths: Paths from one root type, as :class:`MetaPath` or triples.
         hidden_channels: The width of each encoder's hidden layer, or several
             widths. By default the encoders are linear.
-        act: The activation after a hidden layer.
+        act: The activation after a hidden layer. All paths share any weights of it.
         aggr: :obj:`"sum"` as published, :obj:`"mean"` (the MEAN ablation), or
             :obj:`"sqrt"`, the sum over the square root of the count.
         intermediate: If :obj:`False`, only the last node of an instance is encoded
@@ -146,9 +146,7 @@ class GraphMSEConv(MessagePassing):
             x = self._features(x_dict, self.root_type, found.column_size(0))
             x = x.index_select(0, found.roots).to_dense()
             root = self.lin_root(dropout(x, self.dropout, self.training))
-        out = root + torch.tensordot(
-            self.selection(root, paths).to(encoded), encoded, dims=1
-        )
+        out = root + (self.selection(root, paths).view(-1, 1, 1) * encoded).sum(dim=0)
         out = using_all(self, out)
         return (out, paths) if return_paths else out
 

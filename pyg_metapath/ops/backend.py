@@ -1,5 +1,7 @@
 """Chooses the kernels for a device."""
 
+import os
+import shutil
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -15,6 +17,8 @@ def can_fuse(x: Tensor) -> bool:
     """Triton's kernels add with atomics, in no fixed order."""
     if x.dtype != torch.float32 or torch.compiler.is_compiling():
         return False
+    if torch._C._are_functorch_transforms_active():  # As in `torch.func.grad`.
+        return False
     is_free = not torch.are_deterministic_algorithms_enabled()
     return x.is_cpu or x.is_meta or (x.is_cuda and is_free and _has_triton(x.device))
 
@@ -26,4 +30,6 @@ def kernels(x: Tensor) -> ModuleType:
 @cache
 def _has_triton(device: torch.device) -> bool:
     is_recent = torch.cuda.get_device_capability(device) >= (8, 0)
-    return is_recent and find_spec("triton") is not None
+    # Triton compiles its launcher when it is first used.
+    has_compiler = "CC" in os.environ or any(map(shutil.which, ("gcc", "clang")))
+    return is_recent and has_compiler and find_spec("triton") is not None

@@ -8,6 +8,7 @@ from pyg_metapath.metapath import MetaPath, node_types_of
 from pyg_metapath.nn.solved import Reading, SolvedGraphMSE, Weights
 from pyg_metapath.solver.probe import Probe
 from pyg_metapath.solver.stack import Stack
+from pyg_metapath.solver.tails import TAIL_VIEWS
 
 
 def refit(stack: Stack, probe: Probe) -> Stack:
@@ -33,11 +34,17 @@ def assemble(stack: Stack, probe: Probe, paths: Sequence[MetaPath]) -> SolvedGra
     for expert, weight in zip(stack.experts, stack.weight, strict=True):
         reading, own = expert.reading, expert.weights
         assert own is not None
+        if reading.view in TAIL_VIEWS:  # Both kinds have rows for the same nodes.
+            reading = reading._replace(view=TAIL_VIEWS[0])
         own.weight.mul_(weight)
         if merged.setdefault(reading, own) is not own:
             merged[reading].weight.add_(own.weight)
         if reading.view == "presence":  # Its offset is for roots without instances too.
             bias -= weight * expert.offset
+        elif (
+            reading.view in TAIL_VIEWS
+        ):  # So that a new node, with no row, adds nothing.
+            merged[reading].weight.sub_(weight * expert.offset)
         else:
             merged[reading].offset.add_(weight * expert.offset)
 

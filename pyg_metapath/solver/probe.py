@@ -11,18 +11,18 @@ from scipy.sparse import csc_array
 from torch import Tensor
 
 from pyg_metapath.metapath import MetaPath
-from pyg_metapath.nn.solved import Reading, View, Weights
+from pyg_metapath.nn.solved import Reading, Weights
 from pyg_metapath.sampler import MetaPathSampler
 from pyg_metapath.solver.design import Design
 from pyg_metapath.solver.pooling import Pool, Reach, pool
 from pyg_metapath.solver.reader import Inputs, Reader
 from pyg_metapath.solver.ridge import resemblance, ridge
+from pyg_metapath.solver.tails import TAIL_VIEWS
 from pyg_metapath.task import Task
 
 PENALTIES = (1.0, 10.0)  # Chosen on validation scores.
 _MAX_ENTRIES = 2**24  # Paths are pooled in groups of about this many instances.
 _FEW_ROOTS, _NARROW, _NUM_FOLDS = 300, 128, 8
-_TAIL_VIEWS: tuple[View, ...] = "walks", "sums"
 
 Positions = Mapping[MetaPath, Sequence[int]]
 Choice = Mapping[Reading, Sequence[float]]  # The penalties to try for each.
@@ -123,15 +123,15 @@ class Probe:
     def screen_tails(
         self, ids: Reading, paths: Iterable[MetaPath]
     ) -> Iterator[tuple[Reading, float]]:
-        """Tells how well the features at the ends of `paths`, which extend that of
-        `ids`, fit in place of those identities."""
+        """Tells how well the features at the ends of `paths`, which go on from the
+        identities `ids`, fit in their place."""
         assert ids.metapath is not None
         ((_, found),) = self._pools({ids.metapath: [ids.position]})
         readings = (
             ids._replace(metapath=path, view=view)
             for path in paths
             if self.reader.tails.can_sum(path.edge_types[ids.position :])
-            for view in _TAIL_VIEWS
+            for view in TAIL_VIEWS
         )
         for reading, design, _ in self._inputs(readings, found):
             yield reading, self._quick_fit(design)

@@ -16,7 +16,7 @@ from pyg_metapath.nn.views import FeatureViews
 from pyg_metapath.rows import CsrRows, Rows
 from pyg_metapath.solver.design import Design, Sparse
 from pyg_metapath.solver.pooling import Pool
-from pyg_metapath.solver.tails import Tails
+from pyg_metapath.solver.tails import TAIL_VIEWS, Tails
 
 _VALUES_PER_PASS = 2**22
 _MAX_TABLE_VALUES, _MAX_WORD_ENTRIES = 2**26, 2**24
@@ -61,7 +61,7 @@ class Reader:
         for node_type, x in x_dict.items():
             self.views[node_type] = FeatureViews(node_type, x.shape[1:].numel(), scaled)
             self.views[node_type].fit(x)
-        self.tails = Tails(index, x_dict, self.views)
+        self.tails = Tails(index, x_dict, self.views, labels.size(1))
 
     def features(self, node_type: str, nodes: Tensor, hidden: bool) -> Tensor | CsrRows:
         return self.views[node_type](self._rows[node_type].select(nodes).cpu(), hidden)
@@ -128,16 +128,16 @@ class Reader:
             shown = self._labels.look_up(nodes) * ~torch.isin(nodes, hidden)[:, None]
             mean = torch.from_numpy(matrix @ shown.numpy())
             return mean, lambda w: Weights(reading, labels @ w, known)
-        if path is not None and view in ("walks", "sums"):
+        if path is not None and view in TAIL_VIEWS:
             table = self.tails.table(path.edge_types[position:], view == "walks")
             mean = torch.from_numpy(matrix @ table[nodes.numpy()])
             even = torch.cat(
                 [_evening(mean[:, :-1]), 1 / (mean[:, -1:].mean(0) + 1e-30)]
             )
+            ids = torch.from_numpy(np.flatnonzero(table[:, -1]))
+            as_ids = reading._replace(view="ids")
             return mean * even, lambda w: Weights(
-                reading._replace(view="ids"),
-                torch.from_numpy(table) * even @ w,
-                torch.arange(len(table)),
+                as_ids, torch.from_numpy(table)[ids] * even @ w, ids
             )
         node_type = self._type_at(path, position)
         mean = self._mean_features(node_type, matrix, nodes, view == "hidden")

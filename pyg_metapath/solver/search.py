@@ -129,7 +129,7 @@ class Search:
         self._restack(stack.experts if bare.total - stack.total > chance else self.root)
 
     def _find_causes(self) -> None:
-        """Where the identities at the end of a leading path tell much, the features
+        """Where the identities on a leading path tell much, the features
         farther along may be the reason. If so, they tell as much with fewer weights."""
         leading = self._leading()
         experts = [e for e in self.stack.experts if e.reading.metapath in leading]
@@ -138,10 +138,11 @@ class Search:
             return
         ids = max(experts, key=lambda expert: self.probe.fit_of(expert.left_out))
         path, position, *_ = ids.reading
+        assert path is not None
         longer = [
             other
-            for other in self._promise
-            if len(other) > position and other.prefix(position) == path
+            for other in dict.fromkeys([*self._promise, *self.examined])
+            if len(other) > position and other.prefix(position) == path.prefix(position)
             if self.probe.coverage[other] > 0
         ]
         if not (longer := longer[:_MAX_CAUSES]):
@@ -157,7 +158,8 @@ class Search:
         }
         causes = {r.metapath: [position] for r in choice if r.metapath is not None}
         for cause, found in self.probe.experts(causes, choice).items():
-            self.examined[cause] = self.examined.get(cause, []) + found
+            light = [expert._replace(weights=None) for expert in found]
+            self.examined[cause] = self.examined.get(cause, []) + light
         self._admit([*causes])
 
     def _leading(self) -> list[MetaPath]:

@@ -11,10 +11,12 @@ from torch import Tensor
 
 from pyg_metapath.graph import EdgeType
 from pyg_metapath.index.csr import Csr
+from pyg_metapath.nn.solved import View
 from pyg_metapath.nn.views import FeatureViews
 
 _MAX_WORK, _MAX_VALUES = 2**25, 2**21  # For each hop: multiplications, and results.
 _KEPT_TABLES = 32
+TAIL_VIEWS: tuple[View, ...] = "walks", "sums"
 
 Hops = tuple[EdgeType, ...]
 
@@ -34,8 +36,9 @@ class Tails:
         index: Mapping[EdgeType, Csr],
         x_dict: Mapping[str, Tensor],
         views: Mapping[str, FeatureViews],
+        num_classes: int,
     ) -> None:
-        self._index, self._views = index, views
+        self._index, self._views, self._num_classes = index, views, num_classes
         self._features: Callable[[str], Tensor] = cache(
             lambda node_type: views[node_type].features(x_dict[node_type].cpu())
         )
@@ -46,12 +49,12 @@ class Tails:
         view = self._views.get(hops[-1][2])
         if view is None or not view.has_hidden:
             return False
+        width = max(view.channels, self._num_classes)
         return all(
             csr.time is None
             and csr.weight is None
             and len(csr.col) * view.channels <= _MAX_WORK
-            and max(len(csr.rowptr), csr.col.max(initial=0)) * view.channels
-            <= _MAX_VALUES
+            and max(len(csr.rowptr), csr.col.max(initial=0)) * width <= _MAX_VALUES
             for csr in map(self._index.__getitem__, hops)
         )
 

@@ -136,3 +136,40 @@ def test_skipping_the_zeros_of_a_bag_of_words_changes_nothing(data, sampler, hid
             (out, torch.autograd.grad(out.square().sum(), conv.parameters()))
         )
     assert_close(*results)
+
+
+@pytest.mark.parametrize("hidden", [(), 4])
+def test_a_nan_in_an_unused_node_reaches_no_gradient(data, sampler, hidden):
+    conv, data["b"].x[-1] = (
+        GraphMSEConv(WIDTHS, 7, sampler.metapaths, hidden),
+        torch.nan,
+    )
+    conv(data.x_dict, sampler.sample(range(8))).sum().backward()
+    assert all(p.grad.isfinite().all() for p in conv.parameters())
+
+
+def test_frozen_weights_stay_frozen_when_paths_are_dropped(sampler):
+    conv = GraphMSEConv(WIDTHS, 7, sampler.metapaths, 4, count_weight=True)
+    conv.requires_grad_(False).keep([1])
+    assert not any(p.requires_grad for p in conv.parameters())
+
+
+def test_the_output_keeps_its_precision_under_autocast(data, sampler):
+    conv = GraphMSEConv(WIDTHS, 7, sampler.metapaths)
+    with torch.autocast("cpu"):
+        assert conv(data.x_dict, sampler.sample(range(8))).dtype == torch.float32
+
+
+@pytest.mark.parametrize("hidden", [(), 4])
+def test_torch_func_gives_the_same_gradients(data, sampler, hidden):
+    words = {t: (torch.rand(len(x), 200) < 0.05) * 1.0 for t, x in data.x_dict.items()}
+    conv = GraphMSEConv(200, 7, sampler.metapaths, hidden).eval()
+    inputs, weights = (
+        (words, sampler.sample(range(8))),
+        dict(conv.encoders.named_parameters("encoders")),
+    )
+    grads = torch.func.grad(
+        lambda w: torch.func.functional_call(conv, w, inputs).sum()
+    )(weights)
+    expected = torch.autograd.grad(conv(*inputs).sum(), [*weights.values()])
+    assert_close([*grads.values()], [*expected])

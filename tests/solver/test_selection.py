@@ -153,11 +153,17 @@ def behind_hubs():
     return data
 
 
-def test_features_behind_hubs_are_found_as_the_cause():
-    data = behind_hubs()
-    result = fit(data, "a", max_hops=2, num_neighbors=10, progress=False)
+@pytest.mark.parametrize("options", [{"max_hops": 2}, {"metapaths": [[AB, BC]]}])
+def test_features_behind_hubs_are_found_as_the_cause(options):
+    result = fit(
+        behind_hubs(), "a", num_neighbors=10, solver="ridge", progress=False, **options
+    )
     assert result.ranking[0].metapath == MetaPath([AB, BC])
     assert result.scores["test"]["micro_f1"] > 0.8
+    tables = [w for w in result.model.weights if w.reading[1:3] == (1, "ids")]
+    assert any(
+        not w.offset.any() for w in tables
+    )  # A new hub adds nothing to the sums.
 
 
 def test_no_sum_over_all_edges_is_read_where_times_hide_some():

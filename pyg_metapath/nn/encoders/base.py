@@ -13,7 +13,7 @@ from pyg_metapath.nn.dropout import dropout
 from pyg_metapath.nn.encoders.projection import (
     PathProjection,
 )
-from pyg_metapath.nn.encoders.slots import Slots, Stacked
+from pyg_metapath.nn.encoders.slots import Slot, Slots, Stacked
 from pyg_metapath.ops.sparse_product import sparse_if_faster
 
 ALL = slice(None)
@@ -96,15 +96,16 @@ class Encoders(Module, ABC):
         self.slots = Slots([old.types[p] for p in kept]).to(old.path.device)
         first = dict(zip(old.by_type, self.first, strict=True))
         self.first = ParameterList(
-            first[t][
-                [old.by_type[t].index(s._replace(path=kept[s.path])) for s in slots]
-            ]
+            _select(
+                first[t], [old.by_type[t].index(Slot(kept[p], i)) for p, i in slots]
+            )
             for t, slots in self.slots.by_type.items()
         )
-        self.later = ParameterList(weight[kept] for weight in self.later)
-        self.biases = ParameterList(bias[kept] for bias in self.biases)
+        self.later = ParameterList(_select(weight, kept) for weight in self.later)
+        self.biases = ParameterList(_select(bias, kept) for bias in self.biases)
         if self.count_weight is not None:
-            self.count_weight = Parameter(self.count_weight[kept] * factor)
+            self.count_weight = _select(self.count_weight, kept)
+            self.count_weight.mul_(factor)
         last = [self.later[-1]] if self.later else self.first
         for parameter in (*last, self.biases[-1]):
             parameter.mul_(factor)
@@ -173,3 +174,7 @@ class Encoders(Module, ABC):
 
     def _drop(self, total: Tensor) -> Tensor:
         return dropout(total, self.dropout, self.training)
+
+
+def _select(stacked: Tensor, places: list[int]) -> Parameter:
+    return Parameter(stacked[places], stacked.requires_grad)

@@ -39,8 +39,12 @@ def project_all(
         slot = torch.repeat_interleave(
             stacked.ptr[:, -1][paths], output_size=len(nodes)
         )
+        # A NaN in a node that no instance holds must not reach the gradients.
+        is_used = nodes.new_zeros(len(x), 1, dtype=torch.bool).index_fill_(
+            0, nodes, True
+        )
         rows.append(nodes.add_(slot, alpha=len(x)).add_(size))
-        tables.append((x.to_dense() @ weight).flatten(0, 1))
+        tables.append((x.to_dense().where(is_used, 0) @ weight).flatten(0, 1))
         size += len(tables[-1])
     return torch.cat(tables), Gather(
         torch.cat(rows), slots.starts(stacked), stacked.ptr
