@@ -16,14 +16,18 @@ namespace {
 constexpr size_t kCacheLine = 64;
 // From this size on, malloc may hand freed pages back to the kernel.
 constexpr size_t kMinCachedBytes = size_t{128} << 10;
-// Idle bytes beyond the first limit are the kernel's to take if it runs short.
+// Idle blocks up to the first size stay ours, within the first total. Larger
+// ones are the kernel's to take if it runs short, and have the second.
+constexpr size_t kMaxHeldBlock = size_t{256} << 20;
 constexpr size_t kMaxHeldBytes = size_t{512} << 20;
-constexpr size_t kMaxCacheBytes = size_t{4} << 30;
+constexpr size_t kMaxLentBytes = size_t{2} << 30;
 
 class BlockCache {
  public:
   // Never destroyed: tensors may outlive static destructors.
-  static BlockCache& get() { return *instance_; }
+  static BlockCache& get(size_t bytes) {
+    return bytes <= kMaxHeldBlock ? *held_ : *lent_;
+  }
 
   void* take(size_t bytes, std::thread::id user) {
     {
@@ -46,20 +50,11 @@ class BlockCache {
   }
 
   void give(void* data, size_t bytes, std::thread::id user) {
-    if (bytes > kMaxCacheBytes) {
-      munmap(data, bytes);
-      return;
-    }
+    if (bytes > kMaxHeldBlock) madvise(data, bytes, MADV_FREE);
     const std::lock_guard lock(mutex_);
-    idle_.push_front({data, bytes, user, /*is_held=*/true});
+    idle_.push_front({data, bytes, user});
     idle_bytes_ += bytes;
-    held_bytes_ += bytes;
-    for (auto old = idle_.rbegin(); held_bytes_ > kMaxHeldBytes; ++old) {
-      if (!std::exchange(old->is_held, false)) continue;
-      madvise(old->data, old->bytes, MADV_FREE);
-      held_bytes_ -= old->bytes;
-    }
-    while (idle_bytes_ > kMaxCacheBytes) {
+    while (idle_bytes_ > limit_) {
       const Block oldest = remove(std::prev(idle_.end()));
       munmap(oldest.data, oldest.bytes);
     }
@@ -70,30 +65,29 @@ class BlockCache {
     void* data;
     size_t bytes;
     std::thread::id user;
-    bool is_held;
   };
 
-  // Without this, a child forked while another thread holds the lock hangs.
-  BlockCache() {
-    const auto unlock = [] { get().mutex_.unlock(); };
-    pthread_atfork([] { get().mutex_.lock(); }, unlock, unlock);
-  }
+  explicit BlockCache(size_t limit) : limit_(limit) {}
 
   Block remove(std::list<Block>::iterator position) {
     const Block block = *position;
     idle_.erase(position);
     idle_bytes_ -= block.bytes;
-    held_bytes_ -= block.is_held ? block.bytes : 0;
     return block;
   }
 
-  static BlockCache* const instance_;
-  std::mutex mutex_;
+  static BlockCache *const held_, *const lent_;
+  static inline std::mutex mutex_;
+  // Without this, a child forked while another thread holds the lock hangs.
+  static inline const int fork_handlers_ = pthread_atfork(
+      [] { mutex_.lock(); }, [] { mutex_.unlock(); }, [] { mutex_.unlock(); });
+  const size_t limit_;
   std::list<Block> idle_;  // Most recently used first.
-  size_t idle_bytes_ = 0, held_bytes_ = 0;
+  size_t idle_bytes_ = 0;
 };
 
-BlockCache* const BlockCache::instance_ = new BlockCache;
+BlockCache* const BlockCache::held_ = new BlockCache(kMaxHeldBytes);
+BlockCache* const BlockCache::lent_ = new BlockCache(kMaxLentBytes);
 
 }  // namespace
 
@@ -102,7 +96,7 @@ BlockCache* const BlockCache::instance_ = new BlockCache;
 Buffer::Buffer(size_t bytes)
     : capacity_(std::bit_ceil(bytes)), user_(std::this_thread::get_id()) {
   if (capacity_ >= kMinCachedBytes) {
-    data_ = BlockCache::get().take(capacity_, user_);
+    data_ = BlockCache::get(capacity_).take(capacity_, user_);
     return;
   }
   // An aligned `new` takes several times as long.
@@ -115,7 +109,7 @@ Buffer::~Buffer() {
   if (capacity_ < kMinCachedBytes) {
     operator delete(small_);
   } else {
-    BlockCache::get().give(data_, capacity_, user_);
+    BlockCache::get(capacity_).give(data_, capacity_, user_);
   }
 }
 
