@@ -27,6 +27,7 @@ def test_examples_run_and_links_resolve(page):
 
 def test_docstring_examples():
     found = pkgutil.walk_packages(pyg_metapath.__path__, "pyg_metapath.")
+    found = [m for m in found if "triton" not in m.name]  # Triton is optional.
     results = [doctest.testmod(importlib.import_module(m.name)) for m in found]
     assert sum(result.attempted for result in results) > 0
     assert sum(result.failed for result in results) == 0
