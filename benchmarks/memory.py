@@ -47,8 +47,12 @@ class LiveTensors(TorchDispatchMode):
         is_new = func is torch.ops.aten.lift_fresh.default  # It wraps a NumPy array.
         given = () if is_new else _storages((args, kwargs))
         self._sizes.update({s: s.nbytes() for s in _storages(out) if s not in given})
-        self.peak = max(self.peak, sum(self._sizes.values()))
+        self.peak = max(self.peak, self.held)
         return out
+
+    @property
+    def held(self) -> int:
+        return sum(self._sizes.values())
 
 
 def _storages(values: Any) -> list[torch.UntypedStorage]:

@@ -104,8 +104,7 @@ VECTORIZED void forward(const ActivatedSum& in, int64_t number, int64_t first,
       const float* row = in.table + group.last_at(n);
       if (in.is_sigmoid) {
 #pragma omp simd
-        for (int64_t c = 0; c < size; ++c)
-          out[c] += sigmoid(prefix[c] + row[c]);
+        for (int64_t c = 0; c < size; ++c) out[c] += sigmoid(prefix[c] + row[c]);
       } else {
 #pragma omp simd
         for (int64_t c = 0; c < size; ++c) {
@@ -133,8 +132,7 @@ VECTORIZED void backward(const ActivatedSum& in, int64_t number, int64_t first,
       if (in.is_sigmoid) {
 #pragma omp simd
         for (int64_t c = 0; c < size; ++c) {
-          const float y = sigmoid(prefix[c] + row[c]),
-                      g = grad[c] * y * (1 - y);
+          const float y = sigmoid(prefix[c] + row[c]), g = grad[c] * y * (1 - y);
           to[c] += g;
           total[c] += g;
         }
@@ -160,8 +158,8 @@ bool is_sound(const ActivatedSum& in) {
     const auto fits = [&](int64_t at) {
       return at == -1 || (at >= 0 && at <= in.num_entries - ptr.back());
     };
-    if (ptr[0] < 0 || !std::ranges::is_sorted(ptr) || start.empty() ||
-        start[0] < 0 || !std::ranges::all_of(start, fits)) {
+    if (ptr[0] < 0 || !std::ranges::is_sorted(ptr) || start.empty() || start[0] < 0 ||
+        !std::ranges::all_of(start, fits)) {
       return false;
     }
   }
@@ -177,14 +175,12 @@ void activate_and_sum(const ActivatedSum& in, float* out, int num_threads) {
       }
     }
   };
-  parallel_ranges(in.num_paths * in.num_roots, kGroupsPerTask, num_threads,
-                  serve);
+  parallel_ranges(in.num_paths * in.num_roots, kGroupsPerTask, num_threads, serve);
 }
 
 // Roots share rows, so the threads divide the channels instead.
 void activate_and_sum_backward(const ActivatedSum& in, const float* grad_out,
-                               float* grad_table, float* grad_bias,
-                               int num_threads) {
+                               float* grad_table, float* grad_bias, int num_threads) {
   parallel_ranges(in.num_rows * in.channels, 1 << 16, num_threads,
                   [&](int64_t begin, int64_t end) {
                     std::fill(grad_table + begin, grad_table + end, 0);
@@ -192,13 +188,13 @@ void activate_and_sum_backward(const ActivatedSum& in, const float* grad_out,
   std::fill_n(grad_bias, in.num_paths * in.channels, 0);
   const auto serve = [&](int64_t begin, int64_t end) {
     for (int64_t number = 0; number < in.num_paths * in.num_roots; ++number) {
-      backward(in, number, begin, end - begin,
-               grad_out + number * in.channels + begin, grad_table, grad_bias);
+      backward(in, number, begin, end - begin, grad_out + number * in.channels + begin,
+               grad_table, grad_bias);
     }
   };
   const int64_t share = kLanes * ceil_div(in.channels, kLanes * num_threads);
-  parallel_ranges(in.channels, std::clamp<int64_t>(share, 1, kMaxChannels),
-                  num_threads, serve);
+  parallel_ranges(in.channels, std::clamp<int64_t>(share, 1, kMaxChannels), num_threads,
+                  serve);
 }
 
 }  // namespace metapath

@@ -29,7 +29,6 @@ bool is_sound(const ActivatedSum& in);
 void activate_and_sum(const ActivatedSum& in, float* out, int num_threads);
 
 void activate_and_sum_backward(const ActivatedSum& in, const float* grad_out,
-                               float* grad_table, float* grad_bias,
-                               int num_threads);
+                               float* grad_table, float* grad_bias, int num_threads);
 
 }  // namespace metapath

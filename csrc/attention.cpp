@@ -15,8 +15,7 @@ namespace {
 constexpr int64_t kRootsPerTask = 16;
 constexpr int64_t kNodesPerTask = 1024;
 
-VECTORIZED float inverse_length(const Attention& in,
-                                const float* row) noexcept {
+VECTORIZED float inverse_length(const Attention& in, const float* row) noexcept {
   const float squared = dot(row, row, in.channels);
   return squared == 0 ? 0 : 1 / std::sqrt(squared + in.epsilon);
 }
@@ -33,8 +32,8 @@ Buffer inverse_lengths(const Attention& in, int num_threads) {
 }
 
 // Cosines lie in [-1, 1], so the softmax needs no shift.
-VECTORIZED void attend_root(const Attention& in, const float* inverse,
-                            int64_t i, const Attended& result) noexcept {
+VECTORIZED void attend_root(const Attention& in, const float* inverse, int64_t i,
+                            const Attended& result) noexcept {
   const int64_t size = in.channels, begin = in.ptr[i], end = in.ptr[i + 1];
   const float* root = in.root + i * size;
   const float root_inverse = inverse_length(in, root);
@@ -52,10 +51,10 @@ VECTORIZED void attend_root(const Attention& in, const float* inverse,
 }
 
 // Also writes the gradient of each edge's cosine, and that of its dot product.
-VECTORIZED void root_backward(const Attention& in, const float* inverse,
-                              int64_t i, const Attended& result,
-                              const float* grad_out, float* grad_cosine,
-                              float* grad_dot, float* grad_root) noexcept {
+VECTORIZED void root_backward(const Attention& in, const float* inverse, int64_t i,
+                              const Attended& result, const float* grad_out,
+                              float* grad_cosine, float* grad_dot,
+                              float* grad_root) noexcept {
   const int64_t size = in.channels, begin = in.ptr[i], end = in.ptr[i + 1];
   const float *root = in.root + i * size, *grad = grad_out + i * size;
   const float root_inverse = inverse_length(in, root);
@@ -75,11 +74,11 @@ VECTORIZED void root_backward(const Attention& in, const float* inverse,
 }
 
 // A thread reads all edges and serves the nodes in [begin, end), so none waits.
-VECTORIZED void nodes_backward(const Attention& in, const float* inverse,
-                               int64_t begin, int64_t end,
-                               const Attended& result, const float* grad_out,
-                               const float* grad_cosine, const float* grad_dot,
-                               float* stretch, float* grad_node) noexcept {
+VECTORIZED void nodes_backward(const Attention& in, const float* inverse, int64_t begin,
+                               int64_t end, const Attended& result,
+                               const float* grad_out, const float* grad_cosine,
+                               const float* grad_dot, float* stretch,
+                               float* grad_node) noexcept {
   const int64_t size = in.channels;
   std::fill(grad_node + begin * size, grad_node + end * size, 0);
   for (int64_t i = 0; i < in.num_roots; ++i) {
@@ -116,28 +115,26 @@ void attend(const Attention& in, const Attended& result, int num_threads) {
   parallel_ranges(in.num_roots, kRootsPerTask, num_threads, serve);
 }
 
-void attend_backward(const Attention& in, const Attended& result,
-                     const float* grad_out, float* grad_node, float* grad_root,
-                     int num_threads) {
+void attend_backward(const Attention& in, const Attended& result, const float* grad_out,
+                     float* grad_node, float* grad_root, int num_threads) {
   const int64_t num_edges = in.ptr[in.num_roots];
   const Buffer inverse = inverse_lengths(in, num_threads);
   const Buffer by_edge(2 * num_edges * sizeof(float));
   float *grad_cosine = by_edge.as<float>(), *grad_dot = grad_cosine + num_edges;
   const auto serve_roots = [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
-      root_backward(in, inverse.as<float>(), i, result, grad_out, grad_cosine,
-                    grad_dot, grad_root);
+      root_backward(in, inverse.as<float>(), i, result, grad_out, grad_cosine, grad_dot,
+                    grad_root);
     }
   };
   parallel_ranges(in.num_roots, kRootsPerTask, num_threads, serve_roots);
 
   std::vector<float> stretch(in.num_nodes);
   const auto serve_nodes = [&](int64_t begin, int64_t end) {
-    nodes_backward(in, inverse.as<float>(), begin, end, result, grad_out,
-                   grad_cosine, grad_dot, stretch.data(), grad_node);
+    nodes_backward(in, inverse.as<float>(), begin, end, result, grad_out, grad_cosine,
+                   grad_dot, stretch.data(), grad_node);
   };
-  const int64_t share =
-      std::max<int64_t>(1, ceil_div(in.num_nodes, num_threads));
+  const int64_t share = std::max<int64_t>(1, ceil_div(in.num_nodes, num_threads));
   parallel_ranges(in.num_nodes, share, num_threads, serve_nodes);
 }
 

@@ -29,8 +29,7 @@ struct Attended {
 void attend(const Attention& in, const Attended& result, int num_threads);
 
 // Fills the gradients of `in.node` and `in.root`.
-void attend_backward(const Attention& in, const Attended& result,
-                     const float* grad_out, float* grad_node, float* grad_root,
-                     int num_threads);
+void attend_backward(const Attention& in, const Attended& result, const float* grad_out,
+                     float* grad_node, float* grad_root, int num_threads);
 
 }  // namespace metapath

@@ -1,6 +1,6 @@
 // What the binding files share. They alone know Python. Arrays cross as NumPy
-// views, so nothing depends on torch. pyg_metapath/_C.pyi documents the
-// functions.
+// views or by DLPack, so nothing depends on torch. pyg_metapath/_C.pyi
+// documents the functions.
 #pragma once
 
 #include <pybind11/numpy.h>
@@ -11,7 +11,8 @@
 #include <vector>
 
 #include "buffer.h"
-#include "csr.h"
+#include "gil.h"
+#include "ids.h"
 
 namespace metapath {
 
@@ -27,8 +28,8 @@ inline Ids view_ids(const py::array& array) {
       !(is_64_bit || py::isinstance<py::array_t<int32_t>>(array))) {
     throw py::type_error("expected a vector of int32 or int64");
   }
-  return {static_cast<const char*>(array.data()), array.shape(0),
-          array.strides(0), is_64_bit};
+  return {static_cast<const char*>(array.data()), array.shape(0), array.strides(0),
+          is_64_bit};
 }
 
 // Hands a buffer to NumPy, which frees it with the last view.

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "buffer.h"
+#include "parallel.h"
 #include "simd.h"
 
 namespace metapath {
@@ -39,33 +40,57 @@ class alignas(64) Budget {
     if (used > limit_) throw OverBudget{used};
   }
 
+  // Refuses at once what later charges would.
+  void expect(double bytes) const {
+    if (bytes > limit_) throw OverBudget{bytes};
+  }
+
  private:
   const double limit_;
   std::atomic<double> used_ = 0;
 };
 
-// A work array that one thread reuses from task to task.
+// A work array that one thread reuses from task to task. A small one lies
+// within the object, as allocations would be much of a small request's time.
 template <typename T>
 class Scratch {
  public:
+  Scratch() {}  // Not `default`, which would let `Scratch()` clear the array.
+  Scratch(const Scratch&) = delete;
+
   // Discards the contents and makes room for `size` items, plus one vector's
   // worth so that loops may write whole vectors past the end.
   T* reset(int64_t size, Budget& budget) {
-    if (size > size_) {
-      budget.charge(static_cast<double>(size - size_) * sizeof(T));
-      size_ = size;
-    }
-    const size_t bytes = (size + kLanes) * sizeof(T);
-    if (bytes > buffer_.capacity()) buffer_ = Buffer(bytes);
-    return data();
+    if (size > size_) [[unlikely]]
+      grow(size, budget);
+    return data_;
   }
 
-  T* data() const { return buffer_.as<T>(); }
-  T& operator[](int64_t i) const { return data()[i]; }
+  T* data() const { return data_; }
+  T& operator[](int64_t i) const { return data_[i]; }
 
  private:
+  static constexpr int64_t kInnerItems = kAllocateExactly ? 0 : 128;
+
+  [[gnu::noinline]] void grow(int64_t size, Budget& budget) {
+    budget.charge(static_cast<double>(size - size_) * sizeof(T));
+    size_ = size;
+    const size_t bytes = (size + kLanes) * sizeof(T);
+    if (bytes <= buffer_.capacity()) return;
+    buffer_ = Buffer(bytes);
+    data_ = buffer_.as<T>();
+    // The first pass over a huge array would spend seconds on page faults.
+    if (size > kStepsPerPoll) {
+      in_slices(size, [&](int64_t begin, int64_t end) {
+        for (int64_t i = begin; i < end; i += 4096 / sizeof(T)) data_[i] = {};
+      });
+    }
+  }
+
+  T* data_ = inner_;
+  int64_t size_ = kInnerItems;
   Buffer buffer_;
-  int64_t size_ = 0;
+  T inner_[kInnerItems + kLanes];
 };
 
 // A work array that keeps its items as it grows.
@@ -100,12 +125,13 @@ class List {
   int64_t size_ = 0, capacity_ = 0;
 };
 
-// Hands out arrays that live as long as it does.
+// Hands out arrays that live as long as it does, each with a vector's worth to
+// spare.
 class alignas(64) Arena {
  public:
   template <typename T>
   T* allocate(int64_t size, Budget& budget) {
-    const size_t bytes = (size * sizeof(T) + 7) / 8 * 8;
+    const size_t bytes = ((size + kLanes) * sizeof(T) + 7) / 8 * 8;
     budget.charge(bytes);
     if (blocks_.empty() || used_ + bytes > blocks_.back().capacity()) {
       const size_t last = blocks_.empty() ? 0 : blocks_.back().capacity();
@@ -117,7 +143,7 @@ class alignas(64) Arena {
   }
 
  private:
-  static constexpr size_t kBlockBytes = size_t{8} << 20;
+  static constexpr size_t kBlockBytes = kAllocateExactly ? 0 : 8 << 20;
 
   std::vector<Buffer> blocks_;
   size_t used_ = 0;  // Of the last block.

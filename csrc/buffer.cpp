@@ -4,11 +4,12 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
-#include <list>
 #include <memory>
 #include <mutex>
 #include <new>
+#include <vector>
 
 namespace metapath {
 namespace {
@@ -21,82 +22,111 @@ constexpr size_t kMinCachedBytes = size_t{128} << 10;
 constexpr size_t kMaxHeldBlock = size_t{256} << 20;
 constexpr size_t kMaxHeldBytes = size_t{512} << 20;
 constexpr size_t kMaxLentBytes = size_t{2} << 30;
+// From this size on, a block of half or twice the size beats a new one.
+constexpr size_t kMinSubstitutedBytes = size_t{16} << 20;
+// Huge pages also back up to 2 MiB of a block's unused end, which would double
+// the memory of thousands of small results. So only this many blocks ask for them.
+constexpr int kMaxHugeBlocks = 128;
+
+struct Block {
+  void* data;
+  size_t bytes;
+  std::thread::id user;
+
+  bool is_lent() const { return bytes > kMaxHeldBlock; }
+};
+
+// Maps `bytes`, and keeps the pages of a smaller block if it can.
+void* map(size_t bytes, const Block& smaller, [[maybe_unused]] bool is_huge) {
+  void* data = MAP_FAILED;
+#ifdef __linux__
+  if (smaller.data) data = mremap(smaller.data, smaller.bytes, bytes, MREMAP_MAYMOVE);
+#endif
+  if (data != MAP_FAILED) return data;
+  if (smaller.data) munmap(smaller.data, smaller.bytes);
+  data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+              /*fd=*/-1, /*offset=*/0);
+  if (data == MAP_FAILED) throw std::bad_alloc();
+#ifdef MADV_HUGEPAGE
+  madvise(data, bytes, is_huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+#endif
+  return data;
+}
 
 class BlockCache {
  public:
-  // Never destroyed: tensors may outlive static destructors.
-  static BlockCache& get(size_t bytes) {
-    return bytes <= kMaxHeldBlock ? *held_ : *lent_;
-  }
-
-  void* take(size_t bytes, std::thread::id user) {
-    {
-      const std::lock_guard lock(mutex_);
-      // A block that this thread used last may still be in its cache.
-      auto found = std::ranges::find_if(idle_, [&](const Block& block) {
-        return block.bytes == bytes && block.user == user;
-      });
-      if (found == idle_.end())
-        found = std::ranges::find(idle_, bytes, &Block::bytes);
-      if (found != idle_.end()) return remove(found).data;
+  // Returns a block of at least `bytes`, a power of two.
+  Block take(size_t bytes, std::thread::id user) {
+    Block block = take_idle(bytes, user);
+    if (block.bytes < bytes) {
+      const bool is_huge = num_taken_ < kMaxHugeBlocks || bytes > kMaxHeldBlock;
+      block = {map(bytes, block, is_huge), bytes, user};
     }
-    void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS, /*fd=*/-1, /*offset=*/0);
-    if (data == MAP_FAILED) throw std::bad_alloc();
-#ifdef MADV_HUGEPAGE
-    madvise(data, bytes, MADV_HUGEPAGE);
-#endif
-    return data;
+    ++num_taken_;
+    return block;
   }
 
-  void give(void* data, size_t bytes, std::thread::id user) {
-    if (bytes > kMaxHeldBlock) madvise(data, bytes, MADV_FREE);
+  void give(const Block& block) {
+    --num_taken_;
+    const bool is_lent = block.is_lent();
+    if (is_lent) madvise(block.data, block.bytes, MADV_FREE);
     const std::lock_guard lock(mutex_);
-    idle_.push_front({data, bytes, user});
-    idle_bytes_ += bytes;
-    while (idle_bytes_ > limit_) {
-      const Block oldest = remove(std::prev(idle_.end()));
+    idle_.push_back(block);
+    idle_bytes_[is_lent] += block.bytes;
+    while (idle_bytes_[is_lent] > (is_lent ? kMaxLentBytes : kMaxHeldBytes)) {
+      const Block oldest = remove(std::ranges::find(idle_, is_lent, &Block::is_lent));
       munmap(oldest.data, oldest.bytes);
     }
   }
 
  private:
-  struct Block {
-    void* data;
-    size_t bytes;
-    std::thread::id user;
-  };
+  Block take_idle(size_t bytes, std::thread::id user) {
+    const auto fitness = [=](const Block& block) {
+      // A block that this thread used last may still be in its cache.
+      if (block.bytes == bytes) return block.user == user ? 4 : 3;
+      if (std::min(block.bytes, bytes) < kMinSubstitutedBytes) return 0;
+      return block.bytes == 2 * bytes ? 2 : int{2 * block.bytes == bytes};
+    };
+    const std::lock_guard lock(mutex_);
+    const auto best =
+        std::ranges::max_element(idle_.rbegin(), idle_.rend(), {}, fitness);
+    if (best == idle_.rend() || fitness(*best) == 0) return {};
+    return remove(std::prev(best.base()));
+  }
 
-  explicit BlockCache(size_t limit) : limit_(limit) {}
-
-  Block remove(std::list<Block>::iterator position) {
+  Block remove(std::vector<Block>::iterator position) {
     const Block block = *position;
     idle_.erase(position);
-    idle_bytes_ -= block.bytes;
+    idle_bytes_[block.is_lent()] -= block.bytes;
     return block;
   }
 
-  static BlockCache *const held_, *const lent_;
   static inline std::mutex mutex_;
   // Without this, a child forked while another thread holds the lock hangs.
   static inline const int fork_handlers_ = pthread_atfork(
       [] { mutex_.lock(); }, [] { mutex_.unlock(); }, [] { mutex_.unlock(); });
-  const size_t limit_;
-  std::list<Block> idle_;  // Most recently used first.
-  size_t idle_bytes_ = 0;
+  std::vector<Block> idle_;    // The oldest first.
+  size_t idle_bytes_[2] = {};  // Held, and lent.
+  std::atomic<int> num_taken_ = 0;
 };
 
-BlockCache* const BlockCache::held_ = new BlockCache(kMaxHeldBytes);
-BlockCache* const BlockCache::lent_ = new BlockCache(kMaxLentBytes);
+// Never destroyed: tensors may outlive static destructors.
+BlockCache& cache = *new BlockCache;
 
 }  // namespace
 
-// Powers of two let batches of slightly different sizes share blocks. Pages
-// that are never touched cost nothing.
+// Powers of two let batches of slightly different sizes share blocks. Small
+// pages that are never touched cost nothing.
 Buffer::Buffer(size_t bytes)
     : capacity_(std::bit_ceil(bytes)), user_(std::this_thread::get_id()) {
+  if (kAllocateExactly) {
+    data_ = small_ = operator new(capacity_ = bytes);
+    return;
+  }
   if (capacity_ >= kMinCachedBytes) {
-    data_ = BlockCache::get(capacity_).take(capacity_, user_);
+    const Block block = cache.take(capacity_, user_);
+    data_ = block.data;
+    capacity_ = block.bytes;
     return;
   }
   // An aligned `new` takes several times as long.
@@ -105,11 +135,11 @@ Buffer::Buffer(size_t bytes)
   std::align(kCacheLine, capacity_, data_, room);
 }
 
-Buffer::~Buffer() {
-  if (capacity_ < kMinCachedBytes) {
+void Buffer::release() {
+  if (small_) {
     operator delete(small_);
   } else {
-    BlockCache::get(capacity_).give(data_, capacity_, user_);
+    cache.give({data_, capacity_, user_});
   }
 }
 

@@ -9,6 +9,14 @@
 
 namespace metapath {
 
+// AddressSanitizer sees an overrun only of an array that has an allocation to
+// itself.
+#ifdef __SANITIZE_ADDRESS__
+constexpr bool kAllocateExactly = true;
+#else
+constexpr bool kAllocateExactly = false;
+#endif
+
 class Buffer {
  public:
   Buffer() = default;
@@ -21,7 +29,9 @@ class Buffer {
     std::swap(user_, other.user_);
     return *this;
   }
-  ~Buffer();
+  ~Buffer() {
+    if (data_) release();
+  }
 
   size_t capacity() const { return capacity_; }
 
@@ -31,6 +41,8 @@ class Buffer {
   }
 
  private:
+  void release();
+
   void* data_ = nullptr;
   void* small_ = nullptr;  // What holds `data_`, if not the cache.
   size_t capacity_ = 0;

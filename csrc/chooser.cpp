@@ -10,31 +10,20 @@ namespace {
 
 // Running sums cannot resolve a stretch with a smaller share of them than this.
 constexpr double kMinResolvedShare = 1e-6;
+constexpr int64_t kProposals = 16;  // The most that are made at once.
 
 // Maps 64 random bits to (0, 1).
 double random_fraction(uint64_t bits) { return ((bits >> 12) + 0.5) * 0x1p-52; }
 
 }  // namespace
 
-// The edges at offsets [begin, end) of a parent's row are in its time span.
 class Chooser::Row {
  public:
   Row(const Hop& hop, const Parent& parent)
-      : end(parent.degree), hop_(hop), parent_(parent) {
-    if (!hop.csr.time) return;
-    const int64_t* time = hop.csr.time + parent.row;
-    end = std::upper_bound(time, time + end, parent.time) - time;
-    if (int64_t earliest;
-        hop.window >= 0 &&
-        !__builtin_sub_overflow(parent.time, hop.window, &earliest)) {
-      begin = std::lower_bound(time, time + end, earliest) - time;
-    }
-  }
+      : size(parent.degree), hop_(hop), parent_(parent) {}
 
   bool is_weighted() const { return hop_.csr.weight; }
-  double weight(int32_t offset) const {
-    return hop_.csr.weight[parent_.row + offset];
-  }
+  double weight(int32_t offset) const { return hop_.csr.weight[parent_.row + offset]; }
 
   bool is_eligible(int32_t offset) const {
     const int32_t node = hop_.csr.col[parent_.row + offset];
@@ -46,25 +35,47 @@ class Chooser::Row {
   }
 
   bool can_propose() const {
-    return !is_weighted() || weight_before(end) - weight_before(begin) >
-                                 kMinResolvedShare * weight_before(end);
+    return !is_weighted() || high() - low() > kMinResolvedShare * high();
   }
 
-  // Draws one edge, eligible or not. Rounding may make it `end`.
-  int32_t propose(uint64_t bits) const {
-    if (!is_weighted()) return begin + random_below(bits, end - begin);
+  // Draws an edge, eligible or not, for each of the numbers from `first` on.
+  // Rounding may make one `size`.
+  void propose(uint64_t key, int64_t first, std::span<int32_t> offsets) const {
+    if (!is_weighted()) {
+      for (int32_t& offset : offsets)
+        offset = random_below(random_at(key, first++), size);
+      return;
+    }
+    // Binary searches side by side and without a branch, so that their cache
+    // misses overlap.
+    const double start = low(), length = high() - start;
     const double* sums = hop_.csr.weight_sum + parent_.row;
-    const double low = weight_before(begin), high = weight_before(end);
-    const double point = low + random_fraction(bits) * (high - low);
-    return std::upper_bound(sums + begin, sums + end, point) - sums;
+    double points[kProposals];
+    for (size_t i = 0; i < offsets.size(); ++i) {
+      points[i] = start + random_fraction(random_at(key, first + i)) * length;
+      offsets[i] = 0;
+    }
+    for (int32_t left = size; left > 0; left /= 2) {
+      const int32_t step = left - left / 2;
+      for (size_t i = 0; i < offsets.size(); ++i) {
+        offsets[i] += step & -int32_t{sums[offsets[i] + step - 1] <= points[i]};
+      }
+    }
+    for (const int32_t offset : offsets) {
+      __builtin_prefetch(hop_.csr.col + parent_.row + offset);
+      __builtin_prefetch(hop_.csr.weight + parent_.row + offset);
+    }
   }
 
-  int32_t begin = 0, end;
+  const int32_t size;
 
  private:
-  double weight_before(int32_t offset) const {
-    return offset == 0 ? 0 : hop_.csr.weight_sum[parent_.row + offset - 1];
+  // The running sums of the weights before its edges, and after them.
+  double low() const {
+    const bool is_first = parent_.row == hop_.csr.rowptr[parent_.nodes[hop_.depth - 1]];
+    return is_first ? 0 : hop_.csr.weight_sum[parent_.row - 1];
   }
+  double high() const { return hop_.csr.weight_sum[parent_.row + size - 1]; }
 
   const Hop& hop_;
   const Parent& parent_;
@@ -74,11 +85,11 @@ std::span<const int32_t> Chooser::choose(const Hop& hop, const Parent& parent) {
   const Row row(hop, parent);
   const int32_t k = hop.num_neighbors;
   chosen_.reset(parent.degree);
-  if (hop.latest_first || row.end - row.begin <= k) {
+  if (hop.latest_first || row.size <= k) {
     take_latest(row, k);
   } else {
     // On a short row most tries would repeat an edge.
-    if (row.end - row.begin > int64_t{2} * k && row.can_propose()) {
+    if (row.size > int64_t{2} * k && row.can_propose()) {
       try_at_random(row, k, random_at(parent.key, 0));
     }
     if (chosen_.size() < k) draw_the_rest(row, k, random_at(parent.key, 1));
@@ -87,17 +98,23 @@ std::span<const int32_t> Chooser::choose(const Hop& hop, const Parent& parent) {
 }
 
 void Chooser::take_latest(const Row& row, int32_t k) {
-  for (int32_t i = row.end - 1; i >= row.begin && chosen_.size() < k; --i) {
+  for (int32_t i = row.size - 1; i >= 0 && chosen_.size() < k; --i) {
     if (row.is_eligible(i)) chosen_.insert(i);
   }
 }
 
 // Gives up when it has cost about as much as `draw_the_rest` will.
 void Chooser::try_at_random(const Row& row, int32_t k, uint64_t key) {
-  const int64_t num_tries = int64_t{2} * k + (row.end - row.begin) / 4;
-  for (int64_t i = 0; i < num_tries && chosen_.size() < k; ++i) {
-    const int32_t offset = row.propose(random_at(key, i));
-    if (offset < row.end && row.is_eligible(offset)) chosen_.insert(offset);
+  const int64_t num_tries = int64_t{2} * k + row.size / 4;
+  int32_t proposals[kProposals];
+  for (int64_t tried = 0; tried < num_tries && chosen_.size() < k;) {
+    const std::span offsets(
+        proposals, std::min({kProposals, k - chosen_.size(), num_tries - tried}));
+    row.propose(key, tried, offsets);
+    tried += offsets.size();
+    for (const int32_t offset : offsets) {
+      if (offset < row.size && row.is_eligible(offset)) chosen_.insert(offset);
+    }
   }
 }
 
@@ -105,9 +122,9 @@ void Chooser::try_at_random(const Row& row, int32_t k, uint64_t key) {
 // edge takes an exponential time with its weight as the rate (Efraimidis and
 // Spirakis, 2006).
 void Chooser::draw_the_rest(const Row& row, int32_t k, uint64_t key) {
-  Entrant* entrants = entrants_.reset(row.end - row.begin, budget_);
+  Entrant* entrants = entrants_.reset(row.size, budget_);
   int32_t size = 0;
-  for (int32_t i = row.begin; i < row.end; ++i) {
+  for (int32_t i = 0; i < row.size; ++i) {
     entrants[size].offset = i;
     size += !chosen_.contains(i) && row.is_eligible(i);
   }

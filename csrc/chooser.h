@@ -1,4 +1,5 @@
-// The draws that depend on weights, times or excluded links, one row at a time.
+// The draws that depend on weights, recency or excluded links, one row at a
+// time.
 //
 // Drawing without replacement is drawing with it and keeping the first λ
 // distinct eligible edges. On a long row that takes few tries. Where it does
@@ -19,10 +20,9 @@ namespace metapath {
 // A partial instance that is to grow.
 struct Parent {
   const int32_t* nodes;  // [hop.depth]
-  int64_t row;           // Where the row of its last node starts in `col`.
-  int32_t degree;
-  uint64_t key;  // Its random stream.
-  int64_t time;  // Of its root.
+  int64_t row;           // Where the edges in its time span start in `col`,
+  int32_t degree;        // and their number.
+  uint64_t key;          // Its random stream.
   std::span<const Step> excluded;
 };
 

@@ -38,8 +38,8 @@ class Exclusions {
  private:
   int64_t num_groups_ = 0;
   std::vector<int> crossings_;
-  std::array<std::vector<Step>, 4>
-      steps_;  // By crossing; each group is sorted.
+  // By crossing; each group is sorted.
+  std::array<std::vector<Step>, 4> steps_;
 };
 
 struct Conditions {

@@ -7,8 +7,6 @@
 #include <bit>
 #include <memory>
 #include <numeric>
-#include <stdexcept>
-#include <string>
 #include <utility>
 #include <vector>
 
@@ -39,8 +37,7 @@ bool is_sorted(const Ids& ids, int num_threads) {
   return sorted;
 }
 
-void copy_grouped(const Ids& row, const Ids& col, const Csr& out,
-                  int num_threads) {
+void copy_grouped(const Ids& row, const Ids& col, const Csr& out, int num_threads) {
   parallel_ranges(row.size, kEdgesPerTask, num_threads,
                   [&](int64_t begin, int64_t end) {
                     int64_t started = begin == 0 ? -1 : row[begin - 1];
@@ -56,8 +53,7 @@ void copy_grouped(const Ids& row, const Ids& col, const Csr& out,
 
 // Two counting sorts, so that neither scatters across all of memory: first into
 // buckets of neighbouring rows, then within each bucket.
-void group_by_row(const Ids& row, const Ids& col, const Csr& out,
-                  int num_threads) {
+void group_by_row(const Ids& row, const Ids& col, const Csr& out, int num_threads) {
   const int row_bits = std::bit_width(static_cast<uint64_t>(out.num_rows));
   const int shift = std::max(0, row_bits - kBucketBits);
   const int64_t num_buckets = ceil_div(out.num_rows, int64_t{1} << shift);
@@ -65,13 +61,11 @@ void group_by_row(const Ids& row, const Ids& col, const Csr& out,
 
   // 1. Give each run of the input its own stretch of each bucket.
   std::vector<std::vector<int64_t>> cursors(ceil_div(row.size, grain));
-  parallel_ranges(row.size, grain, num_threads,
-                  [&](int64_t begin, int64_t end) {
-                    auto& counts = cursors[begin / grain];
-                    counts.resize(num_buckets);
-                    for (int64_t e = begin; e < end; ++e)
-                      ++counts[row[e] >> shift];
-                  });
+  parallel_ranges(row.size, grain, num_threads, [&](int64_t begin, int64_t end) {
+    auto& counts = cursors[begin / grain];
+    counts.resize(num_buckets);
+    for (int64_t e = begin; e < end; ++e) ++counts[row[e] >> shift];
+  });
   std::vector<int64_t> bucket_ptr(num_buckets + 1);
   for (int64_t bucket = 0, next = 0; bucket < num_buckets; ++bucket) {
     for (auto& cursor : cursors) next += std::exchange(cursor[bucket], next);
@@ -80,14 +74,13 @@ void group_by_row(const Ids& row, const Ids& col, const Csr& out,
 
   // 2. Move the edges there.
   const auto edges = std::make_unique_for_overwrite<Edge[]>(row.size);
-  parallel_ranges(
-      row.size, grain, num_threads, [&](int64_t begin, int64_t end) {
-        auto& cursor = cursors[begin / grain];
-        for (int64_t e = begin; e < end; ++e) {
-          const int32_t r = static_cast<int32_t>(row[e]);
-          edges[cursor[r >> shift]++] = {r, static_cast<int32_t>(col[e]), e};
-        }
-      });
+  parallel_ranges(row.size, grain, num_threads, [&](int64_t begin, int64_t end) {
+    auto& cursor = cursors[begin / grain];
+    for (int64_t e = begin; e < end; ++e) {
+      const int32_t r = static_cast<int32_t>(row[e]);
+      edges[cursor[r >> shift]++] = {r, static_cast<int32_t>(col[e]), e};
+    }
+  });
 
   // 3. Sort each bucket. Filling rows from their ends turns the ends into the
   //    starts that `rowptr` must hold.
@@ -96,11 +89,9 @@ void group_by_row(const Ids& row, const Ids& col, const Csr& out,
                     const int64_t begin = bucket_ptr[first_row >> shift];
                     const int64_t end = bucket_ptr[(first_row >> shift) + 1];
                     std::fill(out.rowptr + first_row, out.rowptr + last_row, 0);
-                    for (int64_t e = begin; e < end; ++e)
-                      ++out.rowptr[edges[e].row];
+                    for (int64_t e = begin; e < end; ++e) ++out.rowptr[edges[e].row];
                     out.rowptr[first_row] += begin;
-                    std::partial_sum(out.rowptr + first_row,
-                                     out.rowptr + last_row,
+                    std::partial_sum(out.rowptr + first_row, out.rowptr + last_row,
                                      out.rowptr + first_row);
                     for (int64_t e = end - 1; e >= begin; --e) {
                       const int64_t at = --out.rowptr[edges[e].row];
@@ -120,27 +111,13 @@ void sort_rows(const Csr& out, int64_t num_cols, int num_threads) {
                   out.edge_id ? out.edge_id + begin : nullptr);
     }
   };
-  parallel_ranges(out.num_rows, kRowsPerTask, num_threads, sort_range);
+  parallel_rows(out.rowptr, out.num_rows, num_threads, sort_range);
 }
 
 }  // namespace
 
-void check_ids(const Ids& ids, int64_t bound, const char* what,
-               int num_threads) {
-  parallel_ranges(
-      ids.size, kEdgesPerTask, num_threads, [&](int64_t begin, int64_t end) {
-        for (int64_t i = begin; i < end; ++i) {
-          if (ids[i] >= 0 && ids[i] < bound) continue;
-          throw std::out_of_range(
-              std::string(what) + " " + std::to_string(ids[i]) +
-              " at position " + std::to_string(i) +
-              " is outside the range [0, " + std::to_string(bound) + ")");
-        }
-      });
-}
-
-int64_t build_csr(const Ids& row, const Ids& col, int64_t num_cols,
-                  const Csr& out, int num_threads) {
+int64_t build_csr(const Ids& row, const Ids& col, int64_t num_cols, const Csr& out,
+                  int num_threads) {
   check_ids(row, out.num_rows, "node", num_threads);
   check_ids(col, num_cols, "node", num_threads);
   if (is_sorted(row, num_threads)) {

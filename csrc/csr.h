@@ -4,33 +4,27 @@
 // relation with times is ordered by those first.
 #pragma once
 
-#include <cstddef>
+#include <algorithm>
 #include <cstdint>
-#include <cstring>
+
+#include "ids.h"
+#include "parallel.h"
 
 namespace metapath {
 
-constexpr int64_t kRowsPerTask = 1 << 10;
-
-// A vector of int32 or int64 with any stride, read where it lies.
-struct Ids {
-  const char* data;
-  int64_t size;
-  ptrdiff_t stride;  // In bytes.
-  bool is_64_bit;
-
-  int64_t operator[](int64_t i) const {
-    return is_64_bit ? load<int64_t>(i) : load<int32_t>(i);
-  }
-
- private:
-  template <typename T>
-  T load(int64_t i) const {
-    T value;
-    std::memcpy(&value, data + i * stride, sizeof(T));
-    return value;
-  }
-};
+// Cuts the rows into runs of about equally many edges, so that a few long rows
+// are divided too, and calls `body(first_row, last_row)` for each.
+template <typename Body>
+void parallel_rows(const int64_t* rowptr, int64_t num_rows, int num_threads,
+                   const Body& body) {
+  constexpr int64_t kEdgesPerTask = 1 << 14;
+  const auto row_from = [=](int64_t edge) {
+    return std::lower_bound(rowptr, rowptr + num_rows, edge) - rowptr;
+  };
+  parallel_ranges(
+      rowptr[num_rows], kEdgesPerTask, num_threads,
+      [&](int64_t begin, int64_t end) { body(row_from(begin), row_from(end)); });
+}
 
 struct Csr {
   int64_t num_rows;
@@ -42,15 +36,13 @@ struct Csr {
   const int64_t* time = nullptr;
   const double* weight = nullptr;
   const double* weight_sum = nullptr;  // Up to this edge, within its row.
-};
 
-// Throws std::out_of_range unless all ids lie in [0, bound). `what` names them.
-void check_ids(const Ids& ids, int64_t bound, const char* what,
-               int num_threads);
+  int64_t num_edges() const { return rowptr[num_rows]; }
+};
 
 // Fills `out` from an edge list, whose ids it checks. Returns the largest
 // degree.
-int64_t build_csr(const Ids& row, const Ids& col, int64_t num_cols,
-                  const Csr& out, int num_threads);
+int64_t build_csr(const Ids& row, const Ids& col, int64_t num_cols, const Csr& out,
+                  int num_threads);
 
 }  // namespace metapath

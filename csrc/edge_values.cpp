@@ -5,8 +5,6 @@
 #include <tuple>
 #include <vector>
 
-#include "parallel.h"
-
 namespace metapath {
 
 void order_by_time(const Csr& csr, int64_t* time, int num_threads) {
@@ -25,18 +23,17 @@ void order_by_time(const Csr& csr, int64_t* time, int num_threads) {
       }
     }
   };
-  parallel_ranges(csr.num_rows, kRowsPerTask, num_threads, order_rows);
+  parallel_rows(csr.rowptr, csr.num_rows, num_threads, order_rows);
 }
 
-void sum_within_rows(const int64_t* rowptr, int64_t num_rows,
-                     const double* weight, double* sum, int num_threads) {
+void sum_within_rows(const int64_t* rowptr, int64_t num_rows, const double* weight,
+                     double* sum, int num_threads) {
   const auto sum_rows = [&](int64_t first, int64_t last) {
     for (int64_t r = first; r < last; ++r) {
-      std::partial_sum(weight + rowptr[r], weight + rowptr[r + 1],
-                       sum + rowptr[r]);
+      std::partial_sum(weight + rowptr[r], weight + rowptr[r + 1], sum + rowptr[r]);
     }
   };
-  parallel_ranges(num_rows, kRowsPerTask, num_threads, sum_rows);
+  parallel_rows(rowptr, num_rows, num_threads, sum_rows);
 }
 
 }  // namespace metapath

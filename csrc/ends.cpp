@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "interrupt.h"
 #include "random.h"
 #include "reach.h"
 
@@ -33,6 +34,7 @@ class Worker {
       const uint64_t key = random_at(request_.root_key(roots[r]), chain.key);
       const std::span<const int32_t> found =
           reach_.draw_ends(chain.links, roots[r], plan_.max_instances, key);
+      poll_interrupt();
       counts[r] = found.size();
       ends_.append(found, request_.budget);
     }
@@ -59,7 +61,8 @@ class Worker {
 }  // namespace
 
 Sample draw(const EndPlan& plan, Request& request) {
-  return request.run<Worker>(plan, kRowsPerEnd * (plan.max_instances + 1.0));
+  const double rows = kRowsPerEnd * (plan.max_instances + 1.0);
+  return request.run<Worker>(plan, {rows, rows});
 }
 
 }  // namespace metapath

@@ -6,7 +6,8 @@
 
 namespace metapath {
 
-// Consecutive runs of ids. Run i has `width * (ptr[i + 1] - ptr[i])` of them.
+// Consecutive runs of ids. Run i has `width * (ptr[i + 1] - ptr[i])` of them. A
+// vector's worth past the last must be readable.
 template <typename T>
 struct Runs {
   const T* ids;

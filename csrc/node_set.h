@@ -17,23 +17,23 @@ class NodeSet {
 
   // Empties the set, and lets it hold the nodes below `num_nodes`.
   void reset(int64_t num_nodes) {
-    if (const int64_t size = ceil_div(num_nodes, 64); size > num_words_) {
-      std::fill_n(words_.reset(size, *budget_), num_words_ = size, 0);
-    } else {
-      for (const int32_t node : members()) words_[node >> 6] = 0;
-    }
+    for (const int32_t node : members()) words_.items()[node >> 6] = 0;
     members_.clear();
+    if (const int64_t more = ceil_div(num_nodes, 64) - words_.size(); more > 0) {
+      std::fill_n(words_.make_room(more, *budget_), more, 0);
+      words_.grow(more);
+    }
   }
 
   bool contains(int32_t node) const {
-    return words_[node >> 6] >> (node & 63) & 1;
+    return words_.items()[node >> 6] >> (node & 63) & 1;
   }
 
   void insert(int32_t node) { insert({&node, 1}); }
 
   // Whether a node is new cannot be predicted, so this does not branch on it.
   void insert(std::span<const int32_t> nodes) {
-    uint64_t* words = words_.data();
+    uint64_t* words = words_.items().data();
     int32_t* const begin = members_.make_room(nodes.size(), *budget_);
     int32_t* end = begin;
     for (const int32_t node : nodes) {
@@ -51,8 +51,7 @@ class NodeSet {
 
  private:
   Budget* budget_;
-  Scratch<uint64_t> words_;
-  int64_t num_words_ = 0;
+  List<uint64_t> words_;
   List<int32_t> members_;
 };
 

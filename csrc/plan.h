@@ -10,6 +10,8 @@
 namespace metapath {
 
 constexpr int32_t kUnbounded = std::numeric_limits<int32_t>::max();
+// The most roots that a thread takes at once.
+constexpr int kMaxGroupSize = 256;
 
 struct OutputSpec {
   // For each metapath, the node type of each column. Roots are of type 0.

@@ -18,9 +18,8 @@ std::span<const int32_t> row(const Csr& csr, int32_t node) {
 
 }  // namespace
 
-std::span<const int32_t> Reach::draw_ends(std::span<const Link> links,
-                                          int32_t root, int32_t k,
-                                          uint64_t key) {
+std::span<const int32_t> Reach::draw_ends(std::span<const Link> links, int32_t root,
+                                          int32_t k, uint64_t key) {
   wanted_ = k;
   key_ = key;
   num_drawn_ = 0;
@@ -95,13 +94,11 @@ bool Reach::leads_back(std::span<const Link> rest, int32_t node) {
   });
 }
 
-void Reach::propose_edges(const Link& link, int64_t num_edges,
-                          int64_t allowance) {
+void Reach::propose_edges(const Link& link, int64_t num_edges, int64_t allowance) {
   const std::span before(edges_before_.data(), reached_.size());
   while (picked_.size() < wanted_ && effort_ < allowance) {
     const int64_t edge = random(num_edges);
-    const size_t i =
-        std::ranges::upper_bound(before, edge) - before.begin() - 1;
+    const size_t i = std::ranges::upper_bound(before, edge) - before.begin() - 1;
     const int32_t source = reached_.members()[i];
     const int32_t* end = &row(link.out, source)[edge - before[i]];
     effort_ += 2 * kRowCost;

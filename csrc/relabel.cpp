@@ -24,8 +24,7 @@ inline int32_t rank(const Word* words, int32_t node) {
 
 // Compiled per instruction set for the sake of POPCNT.
 VECTORIZED void renumber(const Word* words, const int32_t* number_of_rank,
-                         int32_t* nodes, int64_t size,
-                         int64_t stride) noexcept {
+                         int32_t* nodes, int64_t size, int64_t stride) noexcept {
   for (int64_t i = 0; i < size; ++i) {
     nodes[i * stride] = number_of_rank[rank(words, nodes[i * stride])];
   }
@@ -92,46 +91,53 @@ class Numbering {
 // Calls `body(types, nodes, ptr, group)` for each piece of the sample.
 template <typename Body>
 void for_each_piece(const OutputSpec& spec, Sample& sample, const Body& body) {
-  parallel_for(sample.num_groups(), sample.num_threads,
-               [&](int64_t group, int) {
-                 for (int i = 0; i < std::ssize(spec.paths); ++i) {
-                   body(spec.paths[i], sample.paths[i].pieces[group].nodes,
-                        sample.group_ptr(i, group), group);
-                 }
-               });
+  parallel_for(sample.num_groups(), sample.num_threads, [&](int64_t group, int) {
+    for (int i = 0; i < std::ssize(spec.paths); ++i) {
+      body(spec.paths[i], sample.paths[i].pieces[group].nodes,
+           sample.group_ptr(i, group), group);
+    }
+  });
+}
+
+// Calls `body(type, nodes, size, stride)` for slices of each column but the
+// roots'.
+template <typename Body>
+void for_each_column(const std::vector<int>& types, int32_t* nodes,
+                     std::span<const int64_t> ptr, const Body& body) {
+  const int64_t width = types.size();
+  in_slices(ptr.back() - ptr.front(), [&](int64_t begin, int64_t end) {
+    for (int64_t position = 1; position < width; ++position) {
+      body(types[position], nodes + begin * width + position, end - begin, width);
+    }
+  });
 }
 
 }  // namespace
 
-std::vector<NodeList> relabel(const OutputSpec& spec,
-                              std::span<const int64_t> roots, Sample& sample) {
-  std::vector<Numbering> numberings(spec.num_nodes.begin(),
-                                    spec.num_nodes.end());
+std::vector<NodeList> relabel(const OutputSpec& spec, std::span<const int64_t> roots,
+                              Sample& sample) {
+  std::vector<Numbering> numberings(spec.num_nodes.begin(), spec.num_nodes.end());
   const bool shared = sample.num_threads > 1;
-  for_each_piece(spec, sample,
-                 [&](auto& types, int32_t* nodes, auto ptr, int64_t) {
-                   const int64_t width = types.size(),
-                                 end = (ptr.back() - ptr.front()) * width;
-                   for (int64_t position = 1; position < width; ++position) {
-                     Numbering& numbering = numberings[types[position]];
-                     for (int64_t i = position; i < end; i += width) {
-                       numbering.mark(nodes[i], shared);
-                     }
-                   }
-                 });
+  const auto mark = [&](int type, const int32_t* nodes, int64_t size, int64_t stride) {
+    Numbering& numbering = numberings[type];
+    for (int64_t i = 0; i < size; ++i) numbering.mark(nodes[i * stride], shared);
+  };
+  for_each_piece(spec, sample, [&](auto& types, int32_t* nodes, auto ptr, int64_t) {
+    for_each_column(types, nodes, ptr, mark);
+  });
 
   std::vector<NodeList> lists(numberings.size());
   parallel_for(lists.size(), sample.num_threads, [&](int64_t type, int) {
     lists[type] = numberings[type].finish(type == 0 ? roots : roots.first(0));
   });
 
+  const auto apply = [&](int type, int32_t* nodes, int64_t size, int64_t stride) {
+    numberings[type].apply(nodes, size, stride);
+  };
   for_each_piece(
       spec, sample, [&](auto& types, int32_t* nodes, auto ptr, int64_t group) {
+        for_each_column(types, nodes, ptr, apply);
         const int64_t width = types.size();
-        for (int64_t position = 1; position < width; ++position) {
-          numberings[types[position]].apply(nodes + position,
-                                            ptr.back() - ptr.front(), width);
-        }
         for (size_t r = 0; r + 1 < ptr.size(); ++r) {
           for (int64_t row = ptr[r]; row < ptr[r + 1]; ++row) {
             nodes[(row - ptr.front()) * width] = group * sample.group_size + r;

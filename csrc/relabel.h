@@ -25,7 +25,7 @@ struct NodeList {
 // Rewrites `sample` in place and returns one list for each node type. Root r
 // becomes node r, even if it repeats; elsewhere on an instance a repeated root
 // goes by its first number.
-std::vector<NodeList> relabel(const OutputSpec& spec,
-                              std::span<const int64_t> roots, Sample& sample);
+std::vector<NodeList> relabel(const OutputSpec& spec, std::span<const int64_t> roots,
+                              Sample& sample);
 
 }  // namespace metapath

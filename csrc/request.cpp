@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <numeric>
 
 #include "random.h"
@@ -12,10 +13,21 @@ namespace {
 // A group should be wide enough to overlap its cache misses, yet fit the L2
 // cache. Tuned with benchmarks/samplers.
 constexpr double kRowsPerGroup = 1 << 15;
-constexpr double kMaxGroupSize = 256;
-constexpr int kGroupsPerThread = 12;
-// Less work than this is done before a second thread has woken up.
-constexpr double kMinParallelRows = 1 << 12;
+// Several groups for each thread even out the work, if each is worth starting.
+constexpr double kMaxGroupsPerThread = 12, kMinRowsPerGroup = 1 << 13;
+
+VECTORIZED void key_each(const Request& request, std::span<const int64_t> roots,
+                         uint64_t* keys) noexcept {
+#pragma omp simd
+  for (size_t r = 0; r < roots.size(); ++r) keys[r] = request.root_key(roots[r]);
+}
+
+VECTORIZED std::pair<int64_t, int64_t> sum_and_max(
+    std::span<const int64_t> counts) noexcept {
+  int64_t sum = 0, most = 0;
+  for (const int64_t count : counts) sum += count, most = std::max(most, count);
+  return {sum, most};
+}
 
 }  // namespace
 
@@ -41,26 +53,31 @@ std::span<const int64_t> Request::roots(int64_t group) const {
   return rest.first(std::min<size_t>(rest.size(), sample_.group_size));
 }
 
+void Request::key_roots(std::span<const int64_t> roots, uint64_t* keys) const {
+  key_each(*this, roots, keys);
+}
+
 std::span<int64_t> Request::counts(int path, int64_t group) {
   int64_t* ptr = sample_.paths[path].ptr.as<int64_t>();
   return {ptr + first_root(group) + 1, roots(group).size()};
 }
 
 Piece& Request::claim(int path, int64_t group) {
-  const std::span<const int64_t> own = counts(path, group);
-  reserve_output(path, std::reduce(own.begin(), own.end()),
-                 std::ranges::max(own));
+  const auto [num_rows, num_slots] = sum_and_max(counts(path, group));
+  reserve_output(path, num_rows, num_slots);
   return sample_.paths[path].pieces[group];
 }
 
-void Request::divide(double rows_per_root) {
+void Request::divide(RowsPerRoot rows) {
   // 1. Choose the threads and the groups.
   const int64_t num_roots = sample_.num_roots;
-  if (rows_per_root * num_roots < kMinParallelRows) sample_.num_threads = 1;
-  int64_t size = std::clamp(kRowsPerGroup / rows_per_root, 1.0, kMaxGroupSize);
-  if (sample_.num_threads > 1) {
-    size = std::clamp<int64_t>(
-        num_roots / (sample_.num_threads * kGroupsPerThread), 1, size);
+  const double worth = std::fmin(rows.usual, 1e9) * num_roots / kMinRowsPerGroup;
+  const int num_threads = sample_.num_threads =
+      std::clamp<double>(worth, 1, sample_.num_threads);
+  int64_t size = std::clamp<double>(kRowsPerGroup / rows.most, 1, kMaxGroupSize);
+  if (num_threads > 1) {
+    const int64_t each = std::min(worth / num_threads, kMaxGroupsPerThread);
+    size = std::min(size, ceil_div(num_roots, num_threads * each));
   }
   sample_.group_size = size;
   sample_.arenas.resize(sample_.num_threads);
@@ -80,8 +97,7 @@ void Request::divide(double rows_per_root) {
 void Request::reserve_output(int path, int64_t num_rows, int32_t num_slots) {
   std::atomic_ref widest(sample_.paths[path].num_slots);
   int32_t before = widest;
-  while (before < num_slots &&
-         !widest.compare_exchange_weak(before, num_slots)) {
+  while (before < num_slots && !widest.compare_exchange_weak(before, num_slots)) {
   }
   const double rows = layout_ == Layout::kPacked
                           ? num_rows

@@ -44,20 +44,30 @@ struct Sample {
   std::span<const int64_t> group_ptr(int path, int64_t group) const;
 };
 
+struct RowsPerRoot {
+  double most;   // At one time.
+  double usual;  // Over all hops.
+};
+
 // Throws OverBudget once it is certain that the work and the output, laid out
 // as `layout`, exceed `output.max_bytes`.
 class Request {
  public:
   // The roots must be valid ids.
   Request(const OutputSpec& output, std::span<const int64_t> roots,
-          const Conditions& conditions, uint64_t seed, Layout layout,
-          int num_threads);
+          const Conditions& conditions, uint64_t seed, Layout layout, int num_threads);
 
   // Gives each thread a `Worker(plan, request, arena)`, and calls its
-  // `draw_group(group)`. A root takes work for about `rows_per_root` rows.
+  // `draw_group(group)`.
   template <typename Worker, typename Plan>
-  Sample run(const Plan& plan, double rows_per_root) {
+  Sample run(const Plan& plan, RowsPerRoot rows_per_root) {
     divide(rows_per_root);
+    if (sample_.num_threads == 1) {
+      Worker worker(plan, *this, sample_.arenas[0]);
+      parallel_for(sample_.num_groups(), /*num_threads=*/1,
+                   [&](int64_t group, int) { worker.draw_group(group); });
+      return finish();
+    }
     std::vector<std::unique_ptr<Worker>> workers(sample_.num_threads);
     const auto draw_group = [&](int64_t group, int id) {
       if (!workers[id]) {
@@ -72,6 +82,7 @@ class Request {
   int64_t first_root(int64_t group) const { return group * sample_.group_size; }
   std::span<const int64_t> roots(int64_t group) const;
   uint64_t root_key(int64_t root) const { return random_at(key_, root); }
+  void key_roots(std::span<const int64_t> roots, uint64_t* keys) const;
 
   // Where a worker writes how many rows each root of a group has.
   std::span<int64_t> counts(int path, int64_t group);
@@ -83,7 +94,7 @@ class Request {
   const Conditions& conditions;
 
  private:
-  void divide(double rows_per_root);
+  void divide(RowsPerRoot rows);
   void reserve_output(int path, int64_t num_rows, int32_t num_slots);
   Sample finish();
 

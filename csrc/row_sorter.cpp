@@ -48,9 +48,7 @@ void RowSorter::sort(std::span<int32_t> col, int64_t* edge_id) {
 
 void RowSorter::rank_by_digit(std::span<const int32_t> col, int shift) {
   std::array<uint32_t, 1 << kDigitBits> next = {};
-  const auto digit = [&](int32_t id) {
-    return (id >> shift) & (next.size() - 1);
-  };
+  const auto digit = [&](int32_t id) { return (id >> shift) & (next.size() - 1); };
   for (const int32_t id : col) ++next[digit(id)];
   std::exclusive_scan(next.begin(), next.end(), next.begin(), 0u);
   for (size_t i = 0; i < col.size(); ++i) rank_[i] = next[digit(col[i])]++;

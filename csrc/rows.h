@@ -9,8 +9,7 @@ namespace metapath {
 using Floats [[gnu::vector_size(32), gnu::aligned(4), gnu::may_alias]] = float;
 constexpr int64_t kBlock = 4 * sizeof(Floats) / sizeof(float);
 
-[[gnu::always_inline]] inline float dot(const float* a, const float* b,
-                                        int64_t size) {
+[[gnu::always_inline]] inline float dot(const float* a, const float* b, int64_t size) {
   Floats sums[4] = {};
   int64_t c = 0;
   for (; c + kBlock <= size; c += kBlock) {
@@ -27,15 +26,14 @@ constexpr int64_t kBlock = 4 * sizeof(Floats) / sizeof(float);
 
 // Sets `out` to the sum of factor[e] * rows[id[e]] over e in [begin, end).
 [[gnu::always_inline]] inline void weighted_sum(const float* rows, int64_t size,
-                                                const int64_t* id,
-                                                const float* factor,
+                                                const int64_t* id, const float* factor,
                                                 int64_t begin, int64_t end,
                                                 float* out) {
   int64_t c = 0;
   for (; c + kBlock <= size; c += kBlock) {
     Floats sums[4] = {};
     for (int64_t e = begin; e < end; ++e) {
-      const auto* row =
+      const Floats* row =  // `auto` would forget that they may be unaligned.
           reinterpret_cast<const Floats*>(rows + id[e] * size + c);
       for (int k = 0; k < 4; ++k) sums[k] += factor[e] * row[k];
     }
@@ -43,8 +41,7 @@ constexpr int64_t kBlock = 4 * sizeof(Floats) / sizeof(float);
   }
   for (; c < size; ++c) {
     float sum = 0;
-    for (int64_t e = begin; e < end; ++e)
-      sum += factor[e] * rows[id[e] * size + c];
+    for (int64_t e = begin; e < end; ++e) sum += factor[e] * rows[id[e] * size + c];
     out[c] = sum;
   }
 }

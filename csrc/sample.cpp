@@ -1,25 +1,33 @@
 #include "sample.h"
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <numeric>
 
 #include "hop.h"
 #include "random.h"
+#include "slots.h"
 #include "subset.h"
 
 namespace metapath {
 namespace {
 
-// The most rows that one root can have after any hop.
-double widest_frontier(const InstancePlan& plan) {
-  std::vector<double> width = {1};
-  double widest = 1;
+// Hubs are reached more often than other nodes, so the usual fan-out lies
+// between λ and the mean degree.
+RowsPerRoot estimate_rows(const InstancePlan& plan) {
+  std::vector<RowsPerRoot> by_depth(plan.hops.size() + 1, {1, 1});
+  RowsPerRoot rows{/*most=*/1, /*usual=*/1};
   for (const Hop& hop : plan.hops) {
-    width.resize(hop.depth);
-    width.push_back(width.back() * hop.num_neighbors);
-    widest = std::max(widest, width.back());
+    const double bound = hop.num_neighbors;
+    const double degree = hop.csr.num_edges() / (hop.csr.num_rows + 1.0);
+    const auto [most, usual] = by_depth[hop.depth - 1];
+    by_depth[hop.depth] = {most * bound,
+                           usual * std::sqrt(bound * std::min(bound, degree))};
+    rows.most = std::max(rows.most, by_depth[hop.depth].most);
+    rows.usual += by_depth[hop.depth].usual;
   }
-  return widest;
+  return rows;
 }
 
 class Worker {
@@ -28,9 +36,8 @@ class Worker {
       : plan_(plan),
         request_(request),
         arena_(arena),
-        expander_(request.conditions, request.budget) {
-    frontiers_.resize(1 + std::ranges::max(plan.hops, {}, &Hop::depth).depth);
-  }
+        expander_(request.conditions, request.budget),
+        frontiers_(1 + std::ranges::max_element(plan.hops, {}, &Hop::depth)->depth) {}
 
   void draw_group(int64_t group) {
     start(group);
@@ -38,8 +45,7 @@ class Worker {
       const Hop& hop = plan_.hops[number];
       blaming(hop.path, [&] {
         expander_.expand(hop, number, group_, frontiers_[hop.depth - 1],
-                         frontiers_[hop.depth],
-                         is_kept_whole(hop) ? &arena_ : nullptr);
+                         frontiers_[hop.depth], is_kept_whole(hop) ? &arena_ : nullptr);
         if (hop.ends_path) finish(hop, group);
       });
     }
@@ -55,13 +61,11 @@ class Worker {
     Frontier& frontier = frontiers_[0];
     frontier.nodes = frontier.storage.reset(roots.size(), request_.budget);
     std::ranges::copy(roots, frontier.nodes);
-    frontier.ptr.resize(roots.size() + 1);
+    frontier.ptr = {frontier.offsets.data(), roots.size() + 1};
     std::iota(frontier.ptr.begin(), frontier.ptr.end(), 0);
     group_.first_root = request_.first_root(group);
-    group_.keys.resize(roots.size());
-    std::ranges::transform(roots, group_.keys.begin(), [&](int64_t root) {
-      return request_.root_key(root);
-    });
+    group_.keys = {keys_.data(), roots.size()};
+    request_.key_roots(roots, keys_.data());
   }
 
   // Saves the rows of a finished metapath, or a uniform subset where a root has
@@ -71,30 +75,38 @@ class Worker {
     const int32_t cap = plan_.max_instances;
     const std::span<int64_t> counts = request_.counts(hop.path, group);
 
-    draws_.clear();
     int32_t num_rows = 0;
-    for (size_t r = 0; r < group_.keys.size(); ++r) {
-      const int32_t found = frontier.ptr[r + 1] - frontier.ptr[r];
-      if (found > cap) {
-        const uint64_t key = random_at(group_.keys[r], ~hop.key);
-        draws_.push_back(
-            {key, found, static_cast<int32_t>(draws_.size()) * cap});
-      }
-      num_rows += counts[r] = std::min(found, cap);
+    for (size_t r = 0; r < counts.size(); ++r) {
+      num_rows += counts[r] = std::min(frontier.ptr[r + 1] - frontier.ptr[r], cap);
     }
     Piece& piece = request_.claim(hop.path, group);
-    int32_t* kept = kept_.reset(draws_.size() * cap, request_.budget);
-    drawer_.draw(draws_, cap, kept, request_.budget);
-    for (const Draw& draw : draws_) {  // Equal prefixes stay adjacent.
-      std::sort(kept + draw.slot, kept + draw.slot + cap);
-    }
+    if (num_rows < frontier.size()) choose_rows(hop, frontier);
 
-    piece.nodes = is_kept_whole(hop) ? frontier.nodes
-                                     : save(frontier.nodes, frontier.ptr,
-                                            hop.depth + 1, num_rows);
+    piece.nodes = is_kept_whole(hop)
+                      ? frontier.nodes
+                      : save(frontier.nodes, frontier.ptr, hop.depth + 1, num_rows);
     if (plan_.edge_ids) {
-      piece.edges =
-          save(frontier.edges.data(), frontier.ptr, hop.depth, num_rows);
+      piece.edges = save(frontier.edges.data(), frontier.ptr, hop.depth, num_rows);
+    }
+  }
+
+  // Lists in `kept_` the rows that stay, for each root that has too many.
+  void choose_rows(const Hop& hop, const Frontier& frontier) {
+    const int32_t cap = plan_.max_instances, num_roots = group_.keys.size();
+    std::vector<int32_t> crowded, size(num_roots), slot(num_roots);
+    std::vector<uint64_t> key(num_roots);
+    nest_streams(group_.keys, ~hop.key, key.data());
+    for (int32_t r = 0; r < num_roots; ++r) {
+      size[r] = frontier.ptr[r + 1] - frontier.ptr[r];
+      slot[r] = crowded.size() * cap;
+      if (size[r] > cap) crowded.push_back(r);
+    }
+    int32_t* kept = kept_.reset(crowded.size() * cap, request_.budget);
+    drawer_.draw({crowded, key.data(), size.data(), slot.data()}, cap, kept,
+                 request_.budget);
+    for (const int32_t r : crowded) {  // Equal prefixes stay adjacent.
+      std::sort(kept + slot[r], kept + slot[r] + cap,
+                [&](int32_t a, int32_t b) { return pacer_.count(1), a < b; });
     }
   }
 
@@ -109,11 +121,14 @@ class Worker {
       const T* own = rows + ptr[r] * width;
       const int32_t found = ptr[r + 1] - ptr[r];
       if (found <= cap) {
-        out = std::copy_n(own, found * width, out);
+        in_slices(found * width, [&](int64_t begin, int64_t end) {
+          out = std::copy(own + begin, own + end, out);
+        });
         continue;
       }
       for (int32_t i = 0; i < cap; ++i) {
         out = std::copy_n(own + *kept++ * width, width, out);
+        pacer_.count(width);
       }
     }
     return saved;
@@ -125,15 +140,16 @@ class Worker {
   Expander expander_;
   std::vector<Frontier> frontiers_;  // One for each depth.
   Group group_;
+  std::array<uint64_t, kMaxGroupSize> keys_;
   SubsetDrawer drawer_;
-  std::vector<Draw> draws_;
+  Pacer pacer_;
   Scratch<int32_t> kept_;
 };
 
 }  // namespace
 
 Sample draw(const InstancePlan& plan, Request& request) {
-  return request.run<Worker>(plan, widest_frontier(plan));
+  return request.run<Worker>(plan, estimate_rows(plan));
 }
 
 }  // namespace metapath

@@ -18,6 +18,9 @@
 #define VECTORIZED
 #endif
 
+// For a lambda, so that it is compiled with the copy that calls it.
+#define ALWAYS_INLINE __attribute__((always_inline))
+
 namespace metapath {
 
 // The number of int32 values in the widest vector.

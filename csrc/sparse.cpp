@@ -27,18 +27,16 @@ VECTORIZED int32_t count_row(const float* row, int64_t width) noexcept {
 
 // Writes exactly the entries [begin, end), even if another thread has changed
 // the row since it was counted.
-VECTORIZED void copy_row(const float* row, int64_t width, int64_t begin,
-                         int64_t end, const SparseRows& out) noexcept {
+VECTORIZED void copy_row(const float* row, int64_t width, int64_t begin, int64_t end,
+                         const SparseRows& out) noexcept {
   for (int64_t first = 0; first < width && begin < end; first += 32) {
     const uint32_t size = std::min<int64_t>(32, width - first);
     uint32_t marks = 0;
     if (size == 32) {
 #pragma omp simd reduction(| : marks)
-      for (uint32_t i = 0; i < 32; ++i)
-        marks |= uint32_t{row[first + i] != 0} << i;
+      for (uint32_t i = 0; i < 32; ++i) marks |= uint32_t{row[first + i] != 0} << i;
     } else {
-      for (uint32_t i = 0; i < size; ++i)
-        marks |= uint32_t{row[first + i] != 0} << i;
+      for (uint32_t i = 0; i < size; ++i) marks |= uint32_t{row[first + i] != 0} << i;
     }
     for (; marks && begin < end; marks &= marks - 1, ++begin) {
       out.col[begin] = first + std::countr_zero(marks);
@@ -80,13 +78,12 @@ void count_entries(const DenseRows& x, int64_t* ptr, int num_threads) {
 }
 
 void copy_entries(const DenseRows& x, const SparseRows& out, int num_threads) {
-  parallel_ranges(x.num_rows, rows_per_task(x), num_threads,
-                  [&](int64_t begin, int64_t end) {
-                    for (int64_t r = begin; r < end; ++r) {
-                      copy_row(x.values + r * x.width, x.width, out.ptr[r],
-                               out.ptr[r + 1], out);
-                    }
-                  });
+  parallel_ranges(
+      x.num_rows, rows_per_task(x), num_threads, [&](int64_t begin, int64_t end) {
+        for (int64_t r = begin; r < end; ++r) {
+          copy_row(x.values + r * x.width, x.width, out.ptr[r], out.ptr[r + 1], out);
+        }
+      });
 }
 
 int64_t most_entries(const SparseRows& x, int64_t num_cols, const Bags& bags) {
@@ -127,13 +124,12 @@ void sum_bags(const SparseRows& x, int64_t num_cols, const Bags& bags,
   }
 }
 
-void transposed_product(const SparseRows& x, int64_t num_cols,
-                        const DenseRows& y, float* out, int num_threads) {
+void transposed_product(const SparseRows& x, int64_t num_cols, const DenseRows& y,
+                        float* out, int num_threads) {
   const int64_t share = std::max<int64_t>(1, ceil_div(num_cols, num_threads));
-  parallel_ranges(num_cols, share, num_threads,
-                  [&](int64_t begin, int64_t end) {
-                    serve_columns(x, begin, end, y, out);
-                  });
+  parallel_ranges(num_cols, share, num_threads, [&](int64_t begin, int64_t end) {
+    serve_columns(x, begin, end, y, out);
+  });
 }
 
 }  // namespace metapath

@@ -40,7 +40,7 @@ void sum_bags(const SparseRows& x, int64_t num_cols, const Bags& bags,
               int64_t block_size, const SparseRows& out);
 
 // Sets `out`, of `num_cols` rows, to the transpose of `x` times `y`.
-void transposed_product(const SparseRows& x, int64_t num_cols,
-                        const DenseRows& y, float* out, int num_threads);
+void transposed_product(const SparseRows& x, int64_t num_cols, const DenseRows& y,
+                        float* out, int num_threads);
 
 }  // namespace metapath

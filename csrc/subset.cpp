@@ -3,7 +3,10 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 
+#include "interrupt.h"
+#include "parallel.h"
 #include "random.h"
 #include "simd.h"
 
@@ -14,75 +17,147 @@ namespace {
 // costs a constant, with a branch that is hard to predict.
 constexpr int32_t kMaxScanned = 128;
 
-// Runs up to kLanes draws side by side, one in each lane, without a branch.
-VECTORIZED void draw_by_scan(const Draw* draws, int count, int32_t k,
-                             int32_t* out) noexcept {
+// So many numbers of each lane are drawn and prefetched before the first is
+// used. Tuned with benchmarks/samplers.
+constexpr int32_t kNumbersAhead = 32;
+
+using Lanes [[gnu::vector_size(4 * kLanes)]] = int32_t;
+
+// Runs the kLanes draws in `which` side by side, one in each lane, without a
+// branch.
+[[gnu::always_inline]] inline void scan(const Draws& draws, const int32_t* which,
+                                        int32_t k, Lanes* taken) {
   alignas(64) uint64_t key[kLanes];
   alignas(64) int32_t first[kLanes];
-  alignas(64) int32_t taken[kMaxScanned][kLanes];
+#pragma GCC unroll 16
   for (int lane = 0; lane < kLanes; ++lane) {
-    const Draw& draw = draws[std::min(lane, count - 1)];
-    key[lane] = draw.key;
-    first[lane] = draw.size - k;
+    key[lane] = draws.key[which[lane]];
+    first[lane] = draws.size[which[lane]];
   }
-  for (int32_t i = 0; i < k; ++i) {
-    int32_t* t = taken[i];
+  Lanes j;
+  std::memcpy(&j, first, sizeof j);
+  j -= k;
+  for (int32_t i = 0; i < k; ++i, j += 1) {
+    alignas(64) int32_t drawn[kLanes];
 #pragma omp simd
     for (int lane = 0; lane < kLanes; ++lane) {
-      t[lane] = random_below(random_at(key[lane], i), first[lane] + i + 1);
+      drawn[lane] = random_below(random_at(key[lane], i), first[lane] - k + i + 1);
     }
-    alignas(64) int32_t clash[kLanes] = {};
-    for (int32_t earlier = 0; earlier < i; ++earlier) {
-#pragma omp simd
-      for (int lane = 0; lane < kLanes; ++lane) {
-        clash[lane] |= taken[earlier][lane] == t[lane];
-      }
-    }
-#pragma omp simd
-    for (int lane = 0; lane < kLanes; ++lane) {
-      t[lane] = clash[lane] ? first[lane] + i : t[lane];
-    }
-  }
-  for (int lane = 0; lane < count; ++lane) {
-    int32_t* subset = out + draws[lane].slot;
-    for (int32_t i = 0; i < k; ++i) subset[i] = taken[i][lane];
+    // Without comparisons, which GCC cannot split among narrower vectors.
+    Lanes t, clash = {};
+    std::memcpy(&t, drawn, sizeof t);
+#pragma GCC unroll 2
+    for (int32_t earlier = 0; earlier < i; ++earlier) clash |= (taken[earlier] ^ t) - 1;
+    taken[i] = t ^ ((t ^ j) & (clash >> 31));
   }
 }
 
-void draw_by_table(const Draw& draw, int32_t k, std::span<int32_t> table,
-                   int32_t* out) {
+// Reads the items of a block of draws some blocks after it was scanned, so that
+// they arrive while the arithmetic goes on.
+[[gnu::always_inline]] inline void scan_blocks(const Draws draws, int32_t k,
+                                               const Items items, int32_t* out) {
+  static_assert(3 * kNumbersAhead <= kMaxScanned);  // So the ring holds any lag.
+  alignas(64) Lanes ring[2 * kMaxScanned];
+  const int64_t size = draws.which.size(), num_blocks = ceil_div(size, kLanes);
+  const int64_t lag = items.is_cached ? 0 : ceil_div(kNumbersAhead, k);
+  const int64_t mask = std::bit_ceil<uint32_t>(lag + 1) - 1;
+  const auto for_each_draw = [&](int64_t block, auto body) ALWAYS_INLINE {
+    const Lanes* taken = ring + (block & mask) * k;
+    const int32_t* which = &draws.which[block * kLanes];
+    const int64_t count = std::min<int64_t>(kLanes, size - block * kLanes);
+#pragma GCC unroll 2
+    for (int64_t lane = 0; lane < count; ++lane) {
+      const int64_t d = which[lane];
+      int32_t* slots = out + draws.slot[d];
+      const int32_t* row = items.data ? items.data + items.row[d] : nullptr;
+      // Without this, GCC adds the offsets anew for each number.
+      asm("" : "+r"(row), "+r"(slots));
+      int64_t i = 0;
+      for (; i + 4 <= k; i += 4) {
+        for (int j = 0; j < 4; ++j) body(row, taken[i + j][lane], slots[i + j]);
+      }
+      if (k & 2) {
+        for (int j = 0; j < 2; ++j) body(row, taken[i + j][lane], slots[i + j]);
+      }
+      if (k & 1) body(row, taken[k - 1][lane], slots[k - 1]);
+    }
+  };
+  using Row = const int32_t*;
+  const auto prefetch = [](Row row, uint32_t t, int32_t&)
+                            ALWAYS_INLINE { __builtin_prefetch(row + t); };
+  const auto read = [](Row row, uint32_t t, int32_t& slot) { slot = row[t]; };
+  const auto keep = [](Row, uint32_t t, int32_t& slot) { slot = t; };
+
+  for (int64_t b = 0; b < num_blocks + lag; ++b) {
+    if (b < num_blocks) {
+      const int32_t* which = &draws.which[b * kLanes];
+      int32_t last[kLanes];
+      if (b + 1 == num_blocks) {
+        for (int lane = 0; lane < kLanes; ++lane)
+          last[lane] = which[std::min<int64_t>(lane, (size - 1) % kLanes)];
+        which = last;
+      }
+      scan(draws, which, k, ring + (b & mask) * k);
+      if (lag > 0) for_each_draw(b, prefetch);
+    }
+    if (b >= lag && items.data) for_each_draw(b - lag, read);
+    if (b >= lag && !items.data) for_each_draw(b - lag, keep);
+  }
+}
+
+VECTORIZED void draw_by_scan(const Draws& draws, int32_t k, const Items& items,
+                             int32_t* out) noexcept {
+  switch (k) {  // Loops this short cost more than their bodies.
+    case 1: return scan_blocks(draws, 1, items, out);
+    case 2: return scan_blocks(draws, 2, items, out);
+    case 3: return scan_blocks(draws, 3, items, out);
+    default: return scan_blocks(draws, k, items, out);
+  }
+}
+
+void draw_by_table(uint64_t key, int32_t size, std::span<int32_t> table,
+                   std::span<int32_t> out, Pacer& pacer) {
   std::ranges::fill(table, -1);
   const int shift = 64 - std::countr_zero(table.size());
   const auto take = [&](int32_t value) {
-    size_t at = (value * 0x9E3779B97F4A7C15) >> shift;
+    size_t at = (value * kGoldenStep) >> shift;
     for (; table[at] >= 0; at = (at + 1) & (table.size() - 1)) {
       if (table[at] == value) return false;
     }
     table[at] = value;
     return true;
   };
+  const int32_t k = out.size();
   for (int32_t i = 0; i < k; ++i) {
-    const int32_t j = draw.size - k + i;
-    int32_t t = random_below(random_at(draw.key, i), j + 1);
+    const int32_t j = size - k + i;
+    int32_t t = random_below(random_at(key, i), j + 1);
     if (!take(t)) take(t = j);
-    out[draw.slot + i] = t;
+    out[i] = t;
+    pacer.count(1);
   }
 }
 
 }  // namespace
 
-void SubsetDrawer::draw(std::span<const Draw> draws, int32_t k, int32_t* out,
-                        Budget& budget) {
+void SubsetDrawer::draw(const Draws& draws, int32_t k, int32_t* out, Budget& budget,
+                        const Items& items) {
+  if (k == 0 || draws.which.empty()) return;
   if (k <= kMaxScanned) {
-    for (size_t i = 0; i < draws.size(); i += kLanes) {
-      draw_by_scan(&draws[i], std::min<size_t>(kLanes, draws.size() - i), k,
-                   out);
-    }
-    return;
+    const auto draw_some = [&](int64_t begin, int64_t end) {
+      Draws some = draws;
+      some.which = draws.which.subspan(begin, end - begin);
+      draw_by_scan(some, k, items, out);
+    };
+    return in_slices(draws.which.size(), draw_some, k);
   }
+  Pacer pacer;
   const size_t size = std::bit_ceil(size_t{4} * k);
-  for (const Draw& draw : draws) {
-    draw_by_table(draw, k, {table_.reset(size, budget), size}, out);
+  for (const int32_t d : draws.which) {
+    const std::span slots(out + draws.slot[d], k);
+    draw_by_table(draws.key[d], draws.size[d], {table_.reset(size, budget), size},
+                  slots, pacer);
+    if (!items.data) continue;
+    for (int32_t& t : slots) t = items.data[items.row[d] + t];
   }
 }
 

@@ -10,6 +10,8 @@ from pyg_metapath.index.csr import Csr
 HAS_OPENMP: bool
 UNBOUNDED: int
 
+_Capsule = Any  # Of DLPack, with an int64 tensor.
+
 class OverBudget(MemoryError):
     """Its arguments are the number of a metapath and the bytes needed so far."""
 
@@ -59,20 +61,17 @@ class _Plan:
     def __init__(self, spec: OutputSpec) -> None: ...
     def sample(
         self,
-        roots: NDArray[Any],
+        roots: _Capsule,
         conditions: Conditions | None,
         seed: int,
         padded: bool,
         local: bool,
         num_threads: int,
+        /,
     ) -> tuple[
-        NDArray[np.int64],
-        list[
-            tuple[
-                NDArray[np.int64], NDArray[np.int64] | None, NDArray[np.int64], int, int
-            ]
-        ],
-        list[NDArray[np.int64]],
+        _Capsule,
+        tuple[tuple[_Capsule, _Capsule | None, _Capsule, int, int], ...],
+        tuple[_Capsule, ...],
     ]:
         """Returns a copy of the roots; `(nodes, edges, ptr, K, total)` for each
         metapath; and, if `local`, the original ids for each node type."""

@@ -4,7 +4,15 @@
 # goes next, so that a failure to load it is reported as just that.
 import torch  # noqa: F401
 
-import pyg_metapath._C  # noqa: F401
+try:
+    import pyg_metapath._C  # noqa: F401
+except ModuleNotFoundError:
+    raise ImportError(
+        f"The extension of pyg_metapath in '{__path__[0]}' is not built for this "
+        f"Python. If that is a clone, run 'pip install --editable .' in it, or start "
+        f"Python in another folder"
+    ) from None
+
 from pyg_metapath.enumeration import enumerate_metapaths
 from pyg_metapath.fitting import fit
 from pyg_metapath.index import GraphIndex

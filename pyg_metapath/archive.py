@@ -1,6 +1,8 @@
 """A file of arrays under a JSON header: safetensors, with a version and a checksum."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +14,15 @@ from safetensors import SafetensorError, safe_open
 from pyg_metapath.files import FilePath, check_format, digest, replacing
 
 Arrays = dict[str, NDArray[Any]]
+
+_MISFITS = (
+    ArithmeticError,
+    AttributeError,
+    LookupError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
 
 
 class Archive(NamedTuple):
@@ -43,7 +54,7 @@ class Archive(NamedTuple):
                 text, checksum = metadata.get("header", "{}"), metadata.get("checksum")
                 check_format(path, header := json.loads(text), name, self.version)
                 arrays = {k: file.get_tensor(k).numpy() for k in file.offset_keys()}
-        except (SafetensorError, json.JSONDecodeError) as error:
+        except (SafetensorError, json.JSONDecodeError, TypeError) as error:
             raise ValueError(
                 f"'{path}' is truncated, or is not a {name} ({error})"
             ) from None
@@ -55,6 +66,16 @@ class Archive(NamedTuple):
             )
             raise ValueError(f"The {self.kind} '{path}' {cause}")
         return header, arrays, checksum
+
+    @contextmanager
+    def decoding(self, path: FilePath) -> Iterator[None]:
+        """Blames the file for what goes wrong while its contents are put to use."""
+        try:
+            yield
+        except _MISFITS as error:
+            raise ValueError(
+                f"The {self.kind} '{path}' is malformed ({error!r})"
+            ) from error
 
 
 def _checksum(header: str, arrays: Arrays) -> str:

@@ -1,5 +1,6 @@
 """Finds the best non-negative mixture of several predictions."""
 
+import math
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -94,3 +95,8 @@ def blend_each(
         found = blend(torch.cat([shared, padded], dim=1), task, y)
         results += map(Option, found.weight, found.losses)
     return results
+
+
+def gain_by_chance(num_options: int) -> float:
+    """About how many nats the best of so many useless terms takes off the loss."""
+    return 2 * math.log(max(num_options, 1) / 8)

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch_geometric import EdgeIndex
 from torch_geometric.typing import SparseTensor
 
-from pyg_metapath.checks import as_ids
+from pyg_metapath.arrays import as_ids
 
 
 class Edges(NamedTuple):

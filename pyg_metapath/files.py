@@ -3,11 +3,13 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any
 
 import numpy as np
+import torch
 import xxhash
 from numpy.typing import NDArray
 
@@ -29,6 +31,13 @@ def replacing(path: FilePath) -> Iterator[Path]:
         with partial.open("rb") as file:
             os.fsync(file.fileno())
         partial.replace(path)
+
+
+def save_object(contents: Any, path: FilePath) -> None:
+    """`torch.save`, which alone would report a full disk as an internal error."""
+    torch.save(contents, buffer := BytesIO())
+    with replacing(path) as partial:
+        partial.write_bytes(buffer.getbuffer())
 
 
 def check_writable(path: Path) -> None:

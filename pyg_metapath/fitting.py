@@ -16,7 +16,7 @@ from pyg_metapath.metapath import (
 )
 from pyg_metapath.ranks import Ranks
 from pyg_metapath.result import FitResult
-from pyg_metapath.result.file import Stored
+from pyg_metapath.result.file import StoredResult
 from pyg_metapath.result.schema import Schema
 from pyg_metapath.sampler.prefix_tree import NumNeighbors
 from pyg_metapath.task import Task, read_labels
@@ -115,7 +115,7 @@ def fit(
     }
     fitted.feed.divide_among(Ranks(), recipe.batch_size)  # Any rank may now predict.
     schema = Schema.of(fitted, data)
-    return FitResult(Stored(fitted, schema, split, scores, task, seeds), data)
+    return FitResult(StoredResult(fitted, schema, split, scores, task, seeds), data)
 
 
 def _given_paths(

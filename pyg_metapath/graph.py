@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from pyg_metapath.checks import as_tensor, as_times, check_int
+from pyg_metapath.arrays import as_tensor, as_times
+from pyg_metapath.checks import check_int
 from pyg_metapath.edges import Edges, from_edge_index, from_matrix, matrix_values
 
 EdgeType = tuple[str, str, str]
@@ -40,8 +42,12 @@ def check_node_type(data: HeteroData, node_type: str) -> None:
 
 def node_types(data: HeteroData) -> list[str]:
     """Lists all node types, including those that only an edge type mentions."""
-    ends = [end for src, _, dst in data.edge_types for end in (src, dst)]
-    return list(dict.fromkeys(data.node_types + ends))
+    return list(dict.fromkeys(data.node_types + end_types(data.edge_types)))
+
+
+def end_types(hops: Iterable[EdgeType]) -> list[str]:
+    """Lists the node types that the hops join, once each."""
+    return list(dict.fromkeys(end for hop in hops for end in hop[::2]))
 
 
 def edge_types(data: HeteroData) -> list[EdgeType]:
@@ -49,11 +55,21 @@ def edge_types(data: HeteroData) -> list[EdgeType]:
     return [edge_type for edge_type, store in data.edge_items() if len(store) > 0]
 
 
+def infer_count(data: HeteroData, node_type: str) -> int | None:
+    """Returns the number of nodes, or None if nothing in the graph tells it."""
+    if node_type not in data.node_types:
+        return None
+    store = data[node_type]
+    with warnings.catch_warnings(action="ignore"):  # PyG's, if it cannot tell.
+        count = store.num_nodes
+    if count is None and issparse(store.get("x")):  # PyG does not count its rows.
+        return store.x.shape[0]
+    return count
+
+
 def count_nodes(data: HeteroData, node_type: str) -> int:
     check_node_type(data, node_type)
-    with warnings.catch_warnings(action="ignore"):  # We raise instead.
-        count = data[node_type].num_nodes if node_type in data.node_types else None
-    if count is None:
+    if (count := infer_count(data, node_type)) is None:
         raise ValueError(
             f"The number of '{node_type}' nodes is unknown; set "
             f"data['{node_type}'].num_nodes or give them features 'x'"

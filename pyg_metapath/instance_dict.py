@@ -1,6 +1,6 @@
 """The instances of several metapaths."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
@@ -13,6 +13,8 @@ from pyg_metapath.transfer import send_ids
 
 class InstanceDict(PathDict[Instances]):
     r"""Maps each :class:`MetaPath`, in any form, to its :class:`Instances`."""
+
+    __slots__ = ()
 
     @property
     def roots(self) -> Tensor:
@@ -33,27 +35,39 @@ class InstanceDict(PathDict[Instances]):
 
     def apply(self, func: Callable[[Tensor], Tensor]) -> "InstanceDict":
         r"""Returns a copy with :obj:`func` applied once to each tensor."""
-        func = once_per_tensor(func)
+        func = once_per_object(func)
         items = ((path, instances.apply(func)) for path, instances in self.items())
         return InstanceDict(items, self._aliases)
 
     def to(self, device: Any, non_blocking: bool = False) -> "InstanceDict":
         r"""Returns a copy on :obj:`device`. To a GPU, the ids of all paths go as
         int32 in one pinned buffer, and the host does not wait for them."""
-        is_gpu = device is not None and torch.device(device).type == "cuda"
-        if not is_gpu or not all(map(_can_narrow, self.values())):
-            return self.apply(lambda x: x.to(device=device, non_blocking=non_blocking))
-        own = self.tensors()
-        moved = dict(
-            zip(map(id, own), send_ids(own, torch.device(device)), strict=True)
-        )
-        return self.apply(lambda x: moved[id(x)])
+        return self.apply(mover([self], device, non_blocking))
 
     def tensors(self) -> list[Tensor]:
         r"""Returns each stored tensor once."""
         found: dict[int, Tensor] = {}
         self.apply(lambda x: found.setdefault(id(x), x))
         return [*found.values()]
+
+
+def mover(
+    groups: Iterable[InstanceDict], device: Any, non_blocking: bool
+) -> Callable[[Any], Any]:
+    """Returns a function that moves any tensor. The ids in `groups` go at once."""
+    moved: dict[int, Tensor] = {}
+    if device is not None and torch.device(device).type == "cuda":
+        small = [group for group in groups if all(map(_can_narrow, group.values()))]
+        if own := {id(x): x for group in small for x in group.tensors()}:
+            sent = send_ids([*own.values()], torch.device(device))
+            moved = dict(zip(own, sent, strict=True))
+
+    def move(x: Any) -> Any:
+        if id(x) in moved:
+            return moved[id(x)]
+        return x.to(device=device, non_blocking=non_blocking)
+
+    return move
 
 
 def _can_narrow(found: Instances) -> bool:
@@ -91,7 +105,7 @@ def share_numbering(groups: Sequence[InstanceDict]) -> list[InstanceDict]:
     ]
 
 
-def once_per_tensor(func: Callable[[Any], Any]) -> Callable[[Any], Any]:
+def once_per_object(func: Callable[[Any], Any]) -> Callable[[Any], Any]:
     """Memoises by identity, so that a tensor which paths share is moved once."""
     seen: dict[int, tuple[Any, Any]] = {}
 

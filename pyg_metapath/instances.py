@@ -81,10 +81,14 @@ class Instances:
         vars(self).update(state)
         self.__post_init__()  # Tensors from a worker have lost their marks.
 
-    @_derived
+    @property
     def index(self) -> Tensor:
         r"""Node ids, of shape :obj:`[num_roots, K, hops + 1]`. Column 0 is the
         root. A root's instances come first, and rows of :obj:`-1` follow."""
+        return self._nodes if self._nodes.ndim == 3 else self._padded_nodes
+
+    @_derived
+    def _padded_nodes(self) -> Tensor:
         return self._pad(self._nodes)
 
     @_derived

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, Union
@@ -13,6 +13,8 @@ from pyg_metapath import graph
 from pyg_metapath.graph import EdgeType
 
 MetaPathLike = Union["MetaPath", str, Sequence[Sequence[str]]]
+
+_MAX_LENGTH = 256
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -33,6 +35,7 @@ class MetaPath:
     """
 
     edge_types: tuple[EdgeType, ...]
+    _hash: int = field(compare=False)
 
     def __init__(self, edge_types: "MetaPath | Iterable[Sequence[str]]") -> None:
         if isinstance(edge_types, MetaPath):
@@ -45,6 +48,7 @@ class MetaPath:
                     f"the hop before it ends at '{before[-1]}'"
                 )
         object.__setattr__(self, "edge_types", hops)
+        object.__setattr__(self, "_hash", hash(hops))
 
     @classmethod
     def parse(cls, path: MetaPathLike, data: HeteroData) -> "MetaPath":
@@ -59,17 +63,16 @@ class MetaPath:
             data: The graph.
         """
         graph.check_graph(data)
-        hops: Sequence[tuple[str, ...]]
-        if isinstance(path, MetaPath):
-            hops = path.edge_types
-        elif isinstance(path, str):
-            hops = _split(path, graph.node_types(data))
-        else:
-            hops = _check_hops(path, sizes=(2, 3))
-        resolved = cls([_resolve(hop, data) for hop in hops])
-        for hop in resolved.edge_types:
+        if not isinstance(path, MetaPath):
+            hops: Sequence[tuple[str, ...]]
+            if isinstance(path, str):
+                hops = _split(path, graph.node_types(data))
+            else:
+                hops = _check_hops(path, sizes=(2, 3))
+            path = cls([_resolve(hop, data) for hop in hops])
+        for hop in path.edge_types:
             graph.stored_type(data, hop)
-        return resolved
+        return path
 
     @cached_property
     def node_types(self) -> tuple[str, ...]:
@@ -83,6 +86,12 @@ class MetaPath:
     def prefixes(self) -> list["MetaPath"]:
         r"""Lists the paths that this one begins with, from one hop to itself."""
         return [self.prefix(i + 1) for i in range(len(self))]
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return MetaPath, (self.edge_types,)  # Another process hashes differently.
 
     def __len__(self) -> int:
         return len(self.edge_types)
@@ -124,7 +133,7 @@ def common_root_type(metapaths: Iterable[MetaPath]) -> str:
 
 def node_types_of(metapaths: Iterable[MetaPath]) -> list[str]:
     """Lists the node types on the paths once each, the root's first."""
-    return list(dict.fromkeys(t for path in metapaths for t in path.node_types))
+    return graph.end_types(hops_of(metapaths))
 
 
 def hops_of(metapaths: Iterable[MetaPath]) -> list[EdgeType]:
@@ -138,6 +147,7 @@ def _check_hops(path: Any, sizes: tuple[int, ...]) -> tuple[tuple[str, ...], ...
     hops = list(path) if isinstance(path, Iterable) else [path]
     if not hops:
         raise ValueError("A metapath needs at least one hop")
+    _check_length(len(hops))
     for hop in hops:
         if not (isinstance(hop, tuple | list) and all(isinstance(s, str) for s in hop)):
             raise TypeError(
@@ -152,7 +162,17 @@ def _check_hops(path: Any, sizes: tuple[int, ...]) -> tuple[tuple[str, ...], ...
     return tuple(tuple(map(str, hop)) for hop in hops)  # Not NumPy's strings.
 
 
+def _check_length(num_hops: int) -> None:
+    if num_hops > _MAX_LENGTH:
+        raise ValueError(f"A metapath may have at most {_MAX_LENGTH} hops")
+
+
 def _split(text: str, node_types: list[str]) -> list[tuple[str, ...]]:
+    if text in node_types:
+        raise ValueError(
+            f"{text!r} is a node type, not a metapath; 'metapaths' is a list of "
+            f"strings such as 'a-b', or of lists of (source, relation, target) triples"
+        )
     # Longest first, since the name of a type may itself hold a hyphen.
     names = "|".join(map(re.escape, sorted(node_types, key=len, reverse=True)))
     step = re.compile(
@@ -163,6 +183,7 @@ def _split(text: str, node_types: list[str]) -> list[tuple[str, ...]]:
     while match := step.match(text, position):
         hops.append(tuple(name for name in match.groups() if name is not None))
         position = match.end()
+        _check_length(len(hops))
     if not hops or text[position:].strip() != hops[-1][-1]:
         raise ValueError(
             f"Cannot read the metapath {text!r} from {text[position:]!r} on; join two "

@@ -18,16 +18,19 @@ class PathDict(dict[MetaPath, V]):
     types.
     """
 
+    __slots__ = ("_aliases",)
+
     def __init__(
         self,
         items: Iterable[tuple[MetaPath, V]] = (),
         aliases: Mapping[Hashable, MetaPath] | None = None,
     ) -> None:
-        super().__init__(items)
+        dict.__init__(self, items)
         self._aliases = aliases or make_aliases([*self], [*self])
 
     def __getitem__(self, key: MetaPathLike) -> V:
-        return super().__getitem__(self._resolve(key))
+        path: Any = key if type(key) is MetaPath else self._resolve(key)
+        return dict.__getitem__(self, path)
 
     def __contains__(self, key: object) -> bool:
         return super().__contains__(self._resolve(key))

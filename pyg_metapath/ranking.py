@@ -1,5 +1,6 @@
 """Which metapaths matter, as a table."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from pyg_metapath.checks import check_int
@@ -80,7 +81,17 @@ class Ranking(list[PathScore]):
         if rest := self[len(rows) - 1 :]:
             empty = sum(entry.coverage == 0 for entry in rest)
             lines.append(f"... and {len(rest):,} more, {empty:,} without instances")
-        return "\n".join(lines)
+        return "\n".join([*lines, *self._stand_ins()])
+
+    def _stand_ins(self) -> Iterator[str]:
+        """Accounts for the important paths that have no weight in the model."""
+        used = [e.metapath for e in self if e.attention > 0]
+        for rank, entry in enumerate(self, start=1):
+            if entry.important and entry.attention == 0:
+                for path in used:
+                    if entry.metapath in path.prefixes():
+                        yield f"In place of {rank}, the model has its extension: {path}"
+                        break
 
     def __repr__(self) -> str:
         return self.table(_ROWS_SHOWN)

@@ -13,7 +13,7 @@ from torch.utils.data import get_worker_info
 from torch_geometric.loader.utils import index_select
 
 from pyg_metapath import _C
-from pyg_metapath.checks import as_tensor
+from pyg_metapath.arrays import as_tensor
 from pyg_metapath.threads import usable_threads
 
 _MIN_GATHERED = 2**15  # Values.

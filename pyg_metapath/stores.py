@@ -1,5 +1,6 @@
 """Reads a graph from a `(FeatureStore, GraphStore)` pair."""
 
+import copy
 from collections.abc import Collection
 from typing import Any, TypeAlias
 
@@ -9,11 +10,12 @@ from torch_geometric.data import (
     FeatureStore,
     GraphStore,
     HeteroData,
+    TensorAttr,
 )
 from torch_geometric.data.remote_backend_utils import num_nodes
 
 from pyg_metapath import graph
-from pyg_metapath.checks import as_ids
+from pyg_metapath.arrays import as_ids
 from pyg_metapath.edges import Edges, decompress
 
 Graph: TypeAlias = HeteroData | tuple[FeatureStore, GraphStore]
@@ -42,13 +44,20 @@ def read_structure(data: Graph, attrs: Collection[str | None]) -> HeteroData:
     for attr in features.get_all_tensor_attrs():
         if attr.attr_name in attrs:
             out[attr.group_name][attr.attr_name] = features.get_tensor(
-                attr.group_name, attr.attr_name, None
+                with_index(attr, None)
             )
     for store in (s for s in (features, edges) if isinstance(s, HeteroData)):
         for edge_type in out.edge_types:  # It lists no attributes of edges.
             own = store[edge_type] if edge_type in store.edge_types else {}
             out[edge_type].update({name: own[name] for name in attrs if name in own})
     return out
+
+
+def with_index(attr: TensorAttr, index: Any) -> TensorAttr:
+    """Asks for some rows. A store's own subclass may have further fields."""
+    attr = copy.copy(attr)
+    attr.index = index
+    return attr
 
 
 def _fetch_edges(store: GraphStore, attr: Any) -> Edges:

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from pyg_metapath import graph
+from pyg_metapath.arrays import as_tensor
 from pyg_metapath.nn.loss import classification_loss, each_loss
 
 _MAX_CLASSES = 100_000
@@ -21,9 +22,13 @@ def read_labels(data: HeteroData, target: str) -> tuple[Tensor, Tensor]:
     num_nodes, name = graph.count_nodes(data, target), f"data['{target}'].y"
     if (y := data[target].get("y")) is None:
         raise ValueError(f"{name} is missing; 'fit' needs labels for the target type")
-    if not isinstance(y, Tensor) and np.asarray(y).dtype.kind not in "biuf":
-        raise TypeError(f"{name} must hold numbers; number the classes from 0")
-    y = torch.as_tensor(y).detach().to_dense().cpu()
+    if (
+        y.is_complex()
+        if isinstance(y, Tensor)
+        else np.asarray(y).dtype.kind not in "biuf"
+    ):
+        raise TypeError(f"{name} must hold real numbers; number the classes from 0")
+    y = as_tensor(y).detach().to_dense().cpu()
     if y.dim() not in (1, 2) or len(y) != num_nodes or y.shape[1:] == (0,):
         raise ValueError(
             f"{name} must have shape [{num_nodes}], or [{num_nodes}, num_labels] if "
@@ -33,12 +38,17 @@ def read_labels(data: HeteroData, target: str) -> tuple[Tensor, Tensor]:
         y = y.nan_to_num(nan=-1.0, posinf=0.5, neginf=0.5)
         if (y != y.round()).any():
             raise ValueError(f"{name} must hold whole numbers; 'fit' only classifies")
+        y = y.double().clamp(-1, 2**62)  # Beyond int64, it would turn negative.
     y = y.long()
     if y.shape[1:] == (1,):
         y = y.squeeze(1)
     if y.dim() == 2 and (y > 1).any():
         raise ValueError(f"{name} is a matrix, so it must hold 0 and 1 (got {y.max()})")
     return y, y >= 0 if y.dim() == 1 else (y >= 0).all(dim=1)
+
+
+def decide(proba: Tensor, multi_label: bool) -> Tensor:
+    return (proba > 0.5).long() if multi_label else proba.argmax(dim=1)
 
 
 @dataclass(frozen=True)
@@ -61,6 +71,10 @@ class Task:
     def of(cls, train_y: Tensor, val_y: Tensor, balance: bool) -> Self:
         """With `balance`, a node weighs one over the root of its class's size."""
         if train_y.dim() == 2:
+            if (train_y == train_y[0]).all():
+                raise ValueError(
+                    "All training nodes have the same labels; some must differ"
+                )
             count = train_y.sum(dim=0)
             odds = count.clamp(min=1) / (len(train_y) - count).clamp(min=1)
             prior = odds.log() / (2 if balance else 1)
@@ -113,12 +127,9 @@ class Task:
     def probabilities(self, logits: Tensor) -> Tensor:
         return logits.sigmoid() if self.multi_label else logits.softmax(dim=1)
 
-    def decide(self, logits: Tensor) -> Tensor:
-        return (logits > 0).long() if self.multi_label else logits.argmax(dim=1)
-
     def f1(self, logits: Tensor, y: Tensor, average: str) -> float:
         """Gives scikit-learn's `f1_score`, whose checks take longer than an epoch."""
-        said = self.decide(logits)
+        said = decide(self.probabilities(logits), self.multi_label)
         if self.multi_label:
             hits, cases = (said * y).sum(dim=0), (said + y).sum(dim=0)
         else:

@@ -3,12 +3,16 @@
 import torch
 
 
+def stored_type(data, hop):
+    if hop in data.edge_types:
+        return hop
+    return hop[2], hop[1].removeprefix("rev_"), hop[0]
+
+
 def edges_of(data, hop):
     """Lists (source, target) by edge id."""
-    if hop in data.edge_types:
-        return data[hop].edge_index.t().tolist()
-    stored = (hop[2], hop[1].removeprefix("rev_"), hop[0])
-    return data[stored].edge_index.flip(0).t().tolist()
+    edges = data[stored_type(data, hop)].edge_index
+    return (edges if hop in data.edge_types else edges.flip(0)).t().tolist()
 
 
 def eligible(data, path, nodes, revisit):

@@ -1,3 +1,4 @@
+import gc
 from functools import partial
 
 import pytest
@@ -5,6 +6,10 @@ import torch
 
 from pyg_metapath import fit
 from pyg_metapath.datasets import planted_graph
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each collection walks through all that torch and PyG import.
 
 
 @pytest.fixture(autouse=True)

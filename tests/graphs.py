@@ -43,9 +43,20 @@ def star(num_leaves):
     return data
 
 
+def stored_graph():
+    """That of the saved models. Made without a generator, whose stream might change."""
+    pairs = [
+        (a, (a * k * 7 + k) % 10 * 3 + a % 3) for a in range(60) for k in (1, 2, 3)
+    ]
+    data = make_graph({"a": 60, "b": 30}, {AB: pairs, BA: [(b, a) for a, b in pairs]})
+    data["a"].y = torch.arange(60) % 3
+    data["a"].x = torch.arange(120.0).view(60, 2).sin() + data["a"].y[:, None] / 2
+    return data
+
+
 def set_masks(store, **parts):
     for name, ids in parts.items():
-        store[f"{name}_mask"] = index_to_mask(torch.tensor(ids), store.num_nodes)
+        store[f"{name}_mask"] = index_to_mask(torch.tensor(ids).long(), store.num_nodes)
 
 
 def without_features(data, *types):

@@ -1,5 +1,6 @@
 import io
 import os
+import runpy
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,6 @@ from pyg_metapath import load
 from pyg_metapath.cli import commands, main
 from pyg_metapath.cli.graphs import open_graph
 from pyg_metapath.datasets import planted_graph
-from tests.subprocesses import run
 
 
 @pytest.fixture
@@ -46,6 +46,21 @@ def test_fit_then_predict(data, command, tmp_path):
     out = command("predict out/model.safetensors graph.pt --nodes 7 3 7")[1]
     some = pd.read_csv(io.StringIO(out))
     assert np.allclose(some, table.loc[[7, 3, 7]], atol=2e-6)
+
+
+def test_a_graph_that_was_saved_after_use(data, command):
+    data["author"].node_attrs()  # Leaves a cache in the store, as loaders do.
+    torch.save(data, "used.pt")
+    assert command("paths used.pt") == command("paths graph.pt")
+    opened = open_graph("used.pt", None)
+    assert opened["author"].is_node_attr("x")
+
+
+def test_opening_a_graph_leaves_torchs_allowed_types_as_they_were(command):
+    with torch.serialization.safe_globals([HeteroData]):
+        before = set(torch.serialization.get_safe_globals())
+        assert command("paths graph.pt")[0] == 0
+        assert set(torch.serialization.get_safe_globals()) == before
 
 
 def test_multi_label_columns(data, solve, command):
@@ -152,5 +167,8 @@ def test_demo(command, monkeypatch):
     assert command("predict demo/model.safetensors demo/graph.pt")[1].count("\n") == 301
 
 
-def test_the_package_runs_as_the_command():
-    assert "predict" in run("-m", "pyg_metapath", "--help")
+def test_the_package_runs_as_the_command(monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", ["pyg_metapath", "--help"])
+    with pytest.raises(SystemExit, match="0"):
+        runpy.run_module("pyg_metapath", run_name="__main__")
+    assert "predict" in capsys.readouterr().out

@@ -1,12 +1,14 @@
 """Each example, in a small size. Guessing would score 0.25, or an AUROC of 0.5."""
 
 import re
+import sys
 from importlib.util import find_spec
 
 import pytest
 
-from examples import han, link_prediction, temporal, training_loop
-from tests.subprocesses import run, run_ranks
+from examples import han, link_prediction, multi_process, temporal, training_loop
+from pyg_metapath.datasets import mag_shaped
+from tests.subprocesses import run_ranks
 
 
 @pytest.mark.parametrize(
@@ -23,15 +25,19 @@ def test_example_learns(example, size, least):
 
 
 @pytest.mark.skipif(not find_spec("lightning"), reason="needs Lightning")
-@pytest.mark.parametrize("model", ["graphmse", "hahe"])
-def test_lightning_on_two_ranks(model):
-    options = f"--model={model}", "--devices=2", "--num-authors=1000", "--epochs=6"
-    output = run_ranks("--module", "examples.lightning_trainer", *options)
-    assert float(re.findall(r"Validation accuracy: (.*)", output)[0]) > 0.4
+def test_lightning_on_two_ranks():
+    code = """
+from examples.lightning_trainer import main
+for model in "graphmse", "hahe":
+    main(model=model, devices=2, num_authors=1000, epochs=6)
+"""
+    output = run_ranks("--no-python", sys.executable, "-c", code)
+    graphmse, hahe = map(float, re.findall(r"Validation accuracy: (.*)", output))
+    assert min(graphmse, hahe) > 0.4
 
 
 def test_multi_process(tmp_path):
-    run("-m", "examples.multi_process", "prepare", tmp_path, "--generated=0.002")
+    multi_process.prepare(tmp_path, mag_shaped(scale=0.002, num_features=128))
     output = run_ranks("-m", "examples.multi_process", "train", tmp_path, "--epochs=8")
     assert re.search(r"^ +1 .*-has_topic-> field$", output, re.MULTILINE)
     assert (tmp_path / "checkpoint.pt").exists()

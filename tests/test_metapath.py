@@ -63,7 +63,7 @@ def test_ambiguous_hop_lists_the_candidates():
         ("a-c", ValueError, "No relation joins 'a' and 'c'"),
         ("a-z", ValueError, "Cannot read"),
         ("a-b-", ValueError, "Cannot read"),
-        ("a", ValueError, "two or more"),
+        ("a", ValueError, "is a node type, not a metapath"),
         ([], ValueError, "at least one hop"),
         (AB, TypeError, "list of .* triples"),
         (7, TypeError, "list of .* triples"),

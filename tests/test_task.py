@@ -2,7 +2,7 @@ import pytest
 import torch
 from sklearn.metrics import f1_score
 
-from pyg_metapath.task import Task
+from pyg_metapath.task import Task, decide
 
 
 @pytest.mark.parametrize("average", ["macro", "micro"])
@@ -15,5 +15,10 @@ def test_f1_is_that_of_scikit_learn(multi_label, average):
         if multi_label
         else torch.tensor([0, 1, 2, 4, 17] * 10)
     )
-    expected = f1_score(y, task.decide(logits), average=average, zero_division=0)
+    expected = f1_score(
+        y,
+        decide(task.probabilities(logits), task.multi_label),
+        average=average,
+        zero_division=0,
+    )
     assert task.f1(logits, y, average) == pytest.approx(expected)

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from benchmarks.samplers.lineup import BARE, DEFAULT, LINEUP, OURS
 from benchmarks.samplers.tables import Result
-from pyg_metapath.report.style import ACCENT, axes
+from pyg_metapath.result.report.style import ACCENT, axes
 
 _SWEEPS = {
     "threads": "Threads",

@@ -16,6 +16,7 @@ from benchmarks.samplers import rivals
 from benchmarks.samplers.lineup import LINEUP
 
 _CHECKED_SLOTS = 2**17
+_WAKING_SECONDS = 0.01
 
 
 class Worker:
@@ -60,6 +61,7 @@ class Worker:
     def time(self, first: int, calls: int) -> float:
         """Returns the seconds for each call, on the batches from `first` on."""
         sample, batches = self._sample, self._batches(first, calls)
+        _wake_threads()
         start = time.perf_counter()
         for roots in batches:
             sample(roots)
@@ -75,6 +77,13 @@ class Worker:
 
     def _batches(self, first: int, calls: int) -> list[torch.Tensor]:
         return [self._roots[i % len(self._roots)] for i in range(first, first + calls)]
+
+
+def _wake_threads() -> None:
+    """A process that was stopped takes a while to spread its threads over the cores."""
+    ones, end = torch.ones(2**17), time.perf_counter() + _WAKING_SECONDS
+    while torch.get_num_threads() > 1 and time.perf_counter() < end:
+        ones.add_(1)
 
 
 def main() -> None:

@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
 
+from pyg_metapath import _C
 from pyg_metapath.cli import commands
 from pyg_metapath.train.choice import RECIPES
 
@@ -38,7 +39,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _parser() -> ArgumentParser:
     parser = _Parser(prog=_PROGRAM, description="Finds the meta-paths that matter.")
-    parser.add_argument("--version", action="version", version=version("pyg-metapath"))
+    build = "with OpenMP" if _C.HAS_OPENMP else "without OpenMP: one thread"
+    about = f"{version('pyg-metapath')} ({build})"
+    parser.add_argument("--version", action="version", version=about)
     add = parser.add_subparsers(dest="command", required=True).add_parser
     demo = add("demo", help="find a planted path in a generated graph")
     paths = add("paths", help="list the candidate paths, with what they cost")

@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import TextIO
 
 import numpy as np
-import torch
 
 import pyg_metapath
 from pyg_metapath import FitResult, MetaPathSampler, enumerate_metapaths, load
 from pyg_metapath.cli.graphs import labelled_type, open_graph
 from pyg_metapath.datasets import planted_graph
 from pyg_metapath.enumeration import check_reaches_any
-from pyg_metapath.files import check_writable, replacing
+from pyg_metapath.files import check_writable, replacing, save_object
 from pyg_metapath.ranking import align
+from pyg_metapath.task import decide
 
 _OUTPUTS = "model.safetensors", "predictions.csv", "embeddings.npy", "report.html"
 _FIT_OPTIONS = (
@@ -37,8 +37,7 @@ def demo(args: Namespace) -> None:
     print(f"{result}\n\n{result.explain(int(result.split.test[0]))}\n")
     print(f"The planted path ranks {rank} of {len(result.ranking)}.")
     if files:
-        with replacing(files[0]) as partial:
-            torch.save(data, partial)
+        save_object(data, files[0])
         _write_outputs(result, args.out)
 
 
@@ -110,10 +109,11 @@ def _print_predictions(
 ) -> None:
     from pandas import DataFrame, concat  # Slow to import.
 
-    proba = result.predict_proba(nodes).numpy()
+    proba = result.predict_proba(nodes)
+    decided = DataFrame(decide(proba, result.multi_label).numpy(), nodes)
     if result.multi_label:
-        decided = DataFrame((proba > 0.5).astype(int), nodes).add_prefix("label_")
+        decided = decided.add_prefix("label_")
     else:
-        decided = DataFrame({"class": proba.argmax(axis=1)}, nodes)
-    table = concat([decided, DataFrame(proba, nodes).add_prefix("p_")], axis=1)
+        decided.columns = ["class"]
+    table = concat([decided, DataFrame(proba.numpy(), nodes).add_prefix("p_")], axis=1)
     table.to_csv(file, index_label="node", float_format="%.6f")

@@ -1,12 +1,15 @@
 """Opens the graph that a command names."""
 
 import re
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from torch import serialization
 from torch_geometric.data import Data, Dataset, HeteroData, storage
 from torch_geometric.data.data import DataEdgeAttr, DataTensorAttr
 from torch_geometric.data.feature_store import TensorAttr
@@ -23,6 +26,8 @@ _SAFE: list[Any] = [
         storage.EdgeStorage,
         storage.GlobalStorage,
     ),
+    # A store's cache of which attributes are whose, which we drop.
+    *(storage.AttrType, set, (lambda *_: {}, "collections.defaultdict")),
     *(int, float, np.ndarray, np.dtype),
     *{type(np.dtype(code)) for code in "?bBhHiIlLqQefdUSMm"},
     *(
@@ -37,6 +42,8 @@ def open_graph(source: str, root: Path) -> HeteroData:
     """`source` is a file, or a data set such as `DBLP` or `HGBDataset:ACM`."""
     data = _read(Path(source)) if Path(source).exists() else _download(source, root)
     graph.check_graph(data)
+    for store in data.stores:
+        vars(store).pop("_cached_attr", None)
     return data
 
 
@@ -50,8 +57,22 @@ def labelled_type(data: HeteroData) -> str:
     return types[0]
 
 
+@contextmanager
+def _allowing_graphs() -> Iterator[None]:
+    """PyG allows `defaultdict`, which torch then refuses to fill. While that entry
+    stands beside ours of the same name, chance decides between them."""
+    before = serialization.get_safe_globals()
+    serialization.clear_safe_globals()
+    serialization.add_safe_globals([*_SAFE, *({*before} - {defaultdict})])
+    try:
+        yield
+    finally:
+        serialization.clear_safe_globals()
+        serialization.add_safe_globals(before)
+
+
 def _read(path: Path) -> Any:
-    with path.open("rb") as file, torch.serialization.safe_globals(_SAFE):
+    with path.open("rb") as file, _allowing_graphs():
         try:
             saved = torch.load(file, "cpu", weights_only=True)
         except Exception as error:  # A damaged file can raise nearly any kind.

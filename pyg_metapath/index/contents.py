@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch_geometric.data import HeteroData
 
 from pyg_metapath import _C, graph
-from pyg_metapath.checks import as_times
+from pyg_metapath.arrays import as_times
 from pyg_metapath.files import digest
 from pyg_metapath.graph import EdgeType
 from pyg_metapath.index.csr import Csr, build_csr
@@ -32,19 +32,14 @@ class Contents:
         """Hashes all that the index of `hop` is built from."""
         sizes = np.array([graph.count_nodes(data, t) for t in hop[::2]])
         edges = graph.read_edges(data, hop)
-        values = (
-            graph.read_weights(data, hop, self.weight_attr),
-            *self._times(data, hop),
-        )
+        values = self._weights(data, hop), *self._times(data, hop)
         present = np.array([value is not None for value in values])
         parts = [sizes, *edges, present, *(v for v in values if v is not None)]
         return digest(parts, widen=True)
 
     def _build_hop(self, data: HeteroData, hop: EdgeType, num_threads: int) -> Csr:
-        weight, (edge_time, node_time) = (
-            graph.read_weights(data, hop, self.weight_attr),
-            self._times(data, hop),
-        )
+        weight = self._weights(data, hop)
+        edge_time, node_time = self._times(data, hop)
         if weight is None and edge_time is None and node_time is None:
             return build_csr(data, hop, self.edge_ids, num_threads)
 
@@ -68,25 +63,20 @@ class Contents:
             csr.edge_id = None
         return csr
 
+    def _weights(self, data: HeteroData, hop: EdgeType) -> NDArray[np.float64] | None:
+        weight = graph.read_weights(data, hop, self.weight_attr)
+        if weight is None and self.weight_attr is not None:
+            _refuse_bare_mirror(data, hop, self.weight_attr, "ignore the weights")
+        return weight
+
     def _times(self, data: HeteroData, hop: EdgeType) -> list[NDArray[np.int64] | None]:
         """Returns the times of a hop's edges, and of the nodes that it leads to."""
         edge_time = graph.read_edge_values(data, hop, self.time_attr)
         if edge_time is not None:
             edge_time = as_times(f"'{self.time_attr}' of {hop}", edge_time)
         elif self.time_attr is not None:
-            self._refuse_timeless_mirror(data, graph.stored_type(data, hop))
+            _refuse_bare_mirror(data, hop, self.time_attr, "show the future")
         return [edge_time, graph.read_node_times(data, hop[2], self.time_attr)]
-
-    def _refuse_timeless_mirror(self, data: HeteroData, stored: EdgeType) -> None:
-        for other in graph.edge_types(data):
-            if self.time_attr in data[other] and (
-                graph.are_namesakes(stored, other)
-                or graph.are_mirrors(data, stored, other)
-            ):
-                raise ValueError(
-                    f"{stored} mirrors {other} but lacks its '{self.time_attr}', so it "
-                    f"would show the future; give it those times too"
-                )
 
     def _check_present(self, data: HeteroData) -> None:
         for option, stores in [
@@ -99,3 +89,16 @@ class Contents:
             ):
                 where = "edges" if option == "weight_attr" else "nodes or edges"
                 raise ValueError(f"'{option}' is {name!r}, but no {where} have that")
+
+
+def _refuse_bare_mirror(data: HeteroData, hop: EdgeType, name: str, harm: str) -> None:
+    """`hop` lacks the attribute `name`, and so must each relation that it mirrors."""
+    stored = graph.stored_type(data, hop)
+    for other in graph.edge_types(data):
+        if graph.edge_attribute(data[other], name) is not None and (
+            graph.are_namesakes(stored, other) or graph.are_mirrors(data, stored, other)
+        ):
+            raise ValueError(
+                f"{stored} mirrors {other} but lacks its '{name}', so it would {harm}; "
+                f"give it those values too"
+            )

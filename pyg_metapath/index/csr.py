@@ -1,12 +1,15 @@
 """The index of one relation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from multiprocessing.context import get_spawning_popen
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 from torch import Tensor
+from torch.multiprocessing import get_sharing_strategy
 from torch_geometric.data import HeteroData
 
 from pyg_metapath import _C, graph
@@ -37,10 +40,18 @@ class Csr:
     time: NDArray[np.int64] | None = None
     weight: NDArray[np.float64] | None = None
     weight_sum: NDArray[np.float64] | None = None
+    _strategy: str | None = field(default=None, init=False)  # By which it is shared.
 
     @property
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {k: v for k, v in vars(self).items() if isinstance(v, np.ndarray)}
+
+    def to_scipy(self, num_cols: int, values: NDArray[Any] | None = None) -> csr_array:
+        """Shares `col`. The values default to ones."""
+        values = np.ones(len(self.col), np.float32) if values is None else values
+        # SciPy would widen `col` to the type of `rowptr`.
+        rowptr = self.rowptr.astype(np.int32) if len(self.col) < 2**31 else self.rowptr
+        return csr_array((values, self.col, rowptr), shape=(len(rowptr) - 1, num_cols))
 
     def is_sound(self, num_rows: int, num_cols: int) -> bool:
         """Tells whether the extension can read it without leaving its arrays."""
@@ -60,10 +71,24 @@ class Csr:
         """Moves the arrays to where spawned workers can use them without a copy."""
         for name, array in self.arrays.items():
             if array.flags.writeable:  # Otherwise it is mapped from a file.
-                setattr(self, name, _as_tensor(array).share_memory_().numpy())
+                setattr(self, name, self._as_tensor(array).share_memory_().numpy())
+        self._strategy = get_sharing_strategy()
+
+    def _as_tensor(self, array: NDArray[Any]) -> Tensor:
+        """Sharing a tensor frees the memory that it owned, which a plan may point into.
+        So a tensor is handed out again only if it is shared already, in torch's
+        present way."""
+        tensor = array.base
+        is_current = self._strategy == get_sharing_strategy()
+        if is_current and isinstance(tensor, Tensor) and tensor.is_shared():
+            return tensor
+        return torch.from_numpy(array)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {k: _as_tensor(v) for k, v in self.arrays.items()}
+        if is_spawning():  # The shared memory must outlive this call.
+            self.share_memory_()
+        tensors = {name: self._as_tensor(array) for name, array in self.arrays.items()}
+        return vars(self) | tensors | {"_strategy": get_sharing_strategy()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         for name, value in state.items():
@@ -95,9 +120,6 @@ def build_csr(
     return csr
 
 
-def _as_tensor(array: NDArray[Any]) -> Tensor:
-    """Sharing a tensor frees the memory that it owned, which a plan may point into.
-    So a tensor is handed out again only if it is shared already."""
-    if isinstance(array.base, Tensor) and array.base.is_shared():
-        return array.base
-    return torch.from_numpy(array)
+def is_spawning() -> bool:
+    """Tells whether what is being pickled is an argument of a new process."""
+    return get_spawning_popen() is not None

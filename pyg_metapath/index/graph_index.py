@@ -52,8 +52,9 @@ class GraphIndex(Mapping[EdgeType, Csr]):
         contents = Contents(bool(edge_ids), weight_attr, time_attr)
         rows = contents.build(data, dict.fromkeys(hops), usable_threads(num_threads))
         fingerprints = {hop: contents.fingerprint(data, hop) for hop in rows}
-        self._stored = file.Stored(contents, rows, fingerprints)
+        self._stored = file.StoredIndex(contents, rows, fingerprints)
         self._origin: tuple[Path, str] | None = None
+        self.watch: file.Watch | None = None
 
     def save(self, path: FilePath) -> None:
         r"""Writes one file. An earlier one stays whole until the new one is."""
@@ -73,6 +74,8 @@ class GraphIndex(Mapping[EdgeType, Csr]):
         self, data: HeteroData, hops: Iterable[EdgeType], wanted: Contents
     ) -> None:
         r"""Raises :class:`ValueError` unless it can serve a sampler of :obj:`hops`."""
+        if self.watch:
+            self.watch.check()
         name = f"The index '{self._origin[0]}'" if self._origin else "The index"
         contents = self._stored.contents
         for option, value in vars(wanted).items():
@@ -100,6 +103,7 @@ class GraphIndex(Mapping[EdgeType, Csr]):
     @classmethod
     def _open(cls, path: Path, checksum: str | None) -> Self:
         index = cls.__new__(cls)
+        index.watch = file.Watch(path)
         index._stored, checksum = file.read(path, checksum)
         index._origin = path, checksum
         return index

@@ -4,7 +4,6 @@ import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from multiprocessing import get_start_method
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,8 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, DistributedSampler, RandomSampler
 
-from pyg_metapath.checks import NodeIds, as_id_vector, check_seed, draw_seed
+from pyg_metapath.arrays import NodeIds, as_id_vector
+from pyg_metapath.checks import check_seed, draw_seed
 from pyg_metapath.instance_dict import InstanceDict
 from pyg_metapath.loader.batch import MetaPathBatch
 from pyg_metapath.loader.sources import Attributes
@@ -127,8 +127,6 @@ class Loader(DataLoader):
         self.generator.manual_seed(draw_seed(epoch))
         if self._ranks.size > 1 and isinstance(self.sampler, DistributedSampler):
             self.sampler.set_epoch(self._order.initial_seed())
-        if self.num_workers > 0:
-            self._share_indexes()
         batcher = self._with_seed(epoch)
         if self.persistent_workers:
             self._batcher.seed.share_memory_().copy_(batcher.seed)
@@ -153,12 +151,6 @@ class Loader(DataLoader):
     def transform(self, value: Transform | None) -> None:
         self._batcher.transform = value
 
-    def _share_indexes(self) -> None:
-        context = self.multiprocessing_context
-        if (context.get_start_method() if context else get_start_method()) != "fork":
-            for sampler in self._batcher.samplers:
-                sampler.share_memory_()
-
     def __repr__(self) -> str:
         samplers = ", ".join(map(repr, self._batcher.samplers))
         return f"{type(self).__name__}({samplers}, batch_size={self.batch_size})"
@@ -172,7 +164,7 @@ def read_input_id(input_id: NodeIds | None, default: Tensor) -> Tensor:
             f"'input_id' needs an entry for each of the {len(default)} inputs (got "
             f"{len(ids)})"
         )
-    return torch.tensor(ids)
+    return torch.from_numpy(ids.copy())
 
 
 def rebuilt_from(kwargs: dict[str, Any]) -> Any:

@@ -6,7 +6,7 @@ from typing import Any, Self
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from pyg_metapath.instance_dict import InstanceDict, once_per_tensor
+from pyg_metapath.instance_dict import InstanceDict, mover, once_per_object
 from pyg_metapath.instances import mark_variable
 
 
@@ -46,7 +46,7 @@ class MetaPathBatch(HeteroData):
 
     def apply(self, func: Callable[[Any], Any], *args: str) -> Self:
         # PyG would make plain dicts of the instances, and hide any error in `func`.
-        func, held = once_per_tensor(func), self.instance_dicts(args)
+        func, held = once_per_object(func), self.instance_dicts(args)
         moved = {name: instances.apply(func) for name, instances in held.items()}
         for name in held:
             del self._global_store[name]
@@ -56,19 +56,8 @@ class MetaPathBatch(HeteroData):
         return self
 
     def to(self, device: Any, *args: str, non_blocking: bool = False) -> Self:
-        moved: dict[int, Tensor] = {}
-        for own in self.instance_dicts(args).values():
-            there = own.to(device, non_blocking).tensors()
-            moved |= zip(map(id, own.tensors()), there, strict=True)
-
-        def move(x: Any) -> Any:
-            return (
-                moved[id(x)]
-                if id(x) in moved
-                else x.to(device=device, non_blocking=non_blocking)
-            )
-
-        return self.apply(move, *args)
+        groups = self.instance_dicts(args).values()
+        return self.apply(mover(groups, device, non_blocking), *args)
 
     def apply_(self, func: Callable[[Any], Any], *args: str) -> Self:
         for instances in self.instance_dicts(args).values():

@@ -10,7 +10,8 @@ from torch_geometric.data import HeteroData
 from torch_geometric.sampler import NegativeSampling
 
 from pyg_metapath import graph
-from pyg_metapath.checks import NodeIds, as_times, check_choice, check_range
+from pyg_metapath.arrays import NodeIds, as_tensor, as_times, check_range
+from pyg_metapath.checks import check_choice
 from pyg_metapath.edges import from_edge_index
 from pyg_metapath.graph import EdgeType
 from pyg_metapath.index import GraphIndex
@@ -102,10 +103,8 @@ class LinkMetaPathLoader(Loader):
                 whole, edge_label_index, edge_label_time, time_attr
             )
             samplers = _make_samplers(whole, metapaths, edge_type, options)
-            if exclude is not None:
-                graph.stored_type(
-                    whole, edge_type
-                )  # A misspelt one would hide nothing.
+            if exclude is not None:  # A misspelt type would hide nothing.
+                graph.stored_type(whole, edge_type)
             if neg_sampling_ratio:
                 neg_sampling = "binary", neg_sampling_ratio
             negatives = NegativeSampling.cast(neg_sampling)
@@ -175,7 +174,7 @@ def _read_labels(
 ) -> Tensor | None:
     if label is None:
         return None
-    label = torch.as_tensor(label).cpu()
+    label = as_tensor(label).cpu()
     if label.shape[:1] != (num_links,):
         raise ValueError(
             f"'edge_label' needs an entry for each of the {num_links} links (got shape "

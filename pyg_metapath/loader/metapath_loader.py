@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import TensorAttr
 
-from pyg_metapath.checks import NodeIds, is_mask, select_nodes, strip_type
+from pyg_metapath.arrays import NodeIds, is_mask, select_nodes, strip_type
 from pyg_metapath.loader.base import (
     Batcher,
     Loader,
@@ -86,7 +86,7 @@ class MetaPathLoader(Loader):
             kind = EndNodeSampler if distinct_ends else MetaPathSampler
             sampler = kind(read_structure(data, attrs), metapaths, **options)
             roots, ids = _read_input_nodes(input_nodes, input_id, sampler)
-            time = sampler.root_times(roots.numpy(), input_time)
+            time = sampler.root_times(roots, input_time)
             batcher = _NodeBatcher(
                 samplers=[sampler],
                 attributes=read_attributes(data, sampler.num_nodes),

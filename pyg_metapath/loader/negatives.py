@@ -5,6 +5,7 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from pyg_metapath import graph
+from pyg_metapath.arrays import as_tensor
 
 
 class NodePool:
@@ -24,7 +25,7 @@ class NodePool:
         if (time := graph.read_node_times(data, node_type, time_attr)) is not None:
             self._times, self._order = torch.tensor(time).sort(stable=True)
         if weight is not None:
-            weight = torch.as_tensor(weight).detach().cpu().double()
+            weight = as_tensor(weight).detach().cpu().double()
             if weight.shape != (self._size,) or not _are_weights(weight):
                 raise ValueError(
                     f"'neg_sampling' needs a weight for each of the {self._size} "

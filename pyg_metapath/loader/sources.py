@@ -4,15 +4,11 @@ from collections.abc import Iterable, Mapping
 
 from scipy.sparse import issparse
 from torch import Tensor
-from torch_geometric.data import (
-    FeatureStore,
-    HeteroData,
-    TensorAttr,
-)
+from torch_geometric.data import FeatureStore, HeteroData
 
 from pyg_metapath.loader.batch import MetaPathBatch
 from pyg_metapath.rows import Rows
-from pyg_metapath.stores import Graph
+from pyg_metapath.stores import Graph, with_index
 
 
 class GraphAttributes:
@@ -55,7 +51,7 @@ class StoreAttributes:
         for node_type, ids in n_id.items():
             batch[node_type].update({"n_id": ids, "num_nodes": len(ids)})
         attrs = [
-            TensorAttr(attr.group_name, attr.attr_name, n_id[attr.group_name])
+            with_index(attr, n_id[attr.group_name])
             for attr in self._store.get_all_tensor_attrs()
             if attr.group_name in n_id
         ]

@@ -175,13 +175,19 @@ def _to_row_length(length: Tensor) -> Tensor:
 
 def check_finite(node_type: str, x: Tensor) -> None:
     values = x if x.layout == torch.strided else x.to_sparse_coo()._values()
+    name = f"data['{node_type}'].x"
+    if values.is_complex():
+        raise ValueError(f"{name} is complex; give the two parts as separate columns")
     if not values.is_floating_point() or values.numel() == 0:
         return
-    if not torch.stack(values.aminmax()).isfinite().all():  # Needs no copy.
+    extremes = torch.stack(values.aminmax())  # Needs no copy.
+    if not extremes.isfinite().all():
         raise ValueError(
-            f"data['{node_type}'].x holds NaN or infinity; fill in those values, for "
-            f"instance with 'torch.nan_to_num'"
+            f"{name} holds NaN or infinity; fill in those values, for instance with "
+            f"'torch.nan_to_num'"
         )
+    if not extremes.float().isfinite().all():
+        raise ValueError(f"{name} holds values beyond the range of float32; scale them")
 
 
 def _dense(x: Tensor) -> Tensor:

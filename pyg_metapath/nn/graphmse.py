@@ -93,7 +93,7 @@ class GraphMSE(Module):
         paths = distinct_paths(metapaths, data)
         num_nodes = {t: graph.count_nodes(data, t) for t in node_types_of(paths)}
         x_dict = graph.read_features(data, num_nodes)
-        widths = {t: data[t].num_node_features for t in x_dict}
+        widths = {t: x.shape[1:].numel() for t, x in x_dict.items()}
         model = cls(widths, out_channels, paths, num_nodes=num_nodes, **kwargs)
         model.inputs.fit_scalers(x_dict)
         return model

@@ -7,6 +7,8 @@ from torch.nn import Linear, Module
 
 from pyg_metapath.nn.parallel import is_parallel, mean_over_ranks
 
+_MOMENTUM = 0.2  # The share of the latest batch in the frozen weights.
+
 
 class PathSelection(Module):
     r"""Gives each metapath one weight, shared by all roots.
@@ -23,9 +25,8 @@ class PathSelection(Module):
 
     weight: Tensor
 
-    def __init__(self, channels: int, num_paths: int, momentum: float = 0.2) -> None:
+    def __init__(self, channels: int, num_paths: int) -> None:
         super().__init__()
-        self.momentum = momentum
         self.uniform = False
         self.lin = Linear(2 * channels, channels, bias=False)  # W2
         self.att = Linear(channels, 1, bias=False)  # a
@@ -59,5 +60,5 @@ class PathSelection(Module):
             weight = weight.where(has_roots, self.weight)
         else:
             weight = self.attention(root, paths).mean(dim=0)
-        self.weight.lerp_(weight.detach().to(self.weight.dtype), self.momentum)
+        self.weight.lerp_(weight.detach().to(self.weight.dtype), _MOMENTUM)
         return weight

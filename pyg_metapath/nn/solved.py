@@ -44,6 +44,10 @@ class Reading(NamedTuple):
     view: View
     mean: Mean = "instances"
 
+    def node_type(self, root_type: str) -> str:
+        path = self.metapath
+        return root_type if path is None else path.node_types[self.position]
+
 
 class Weights(Module):
     r"""Turns a reading into logits, less an :obj:`offset` that centres them. For a
@@ -192,8 +196,7 @@ class SolvedGraphMSE(Module):
         return [w for w in self.weights if w.reading.view not in ("count", "presence")]
 
     def _type_of(self, weights: Weights) -> str:
-        path, position, *_ = weights.reading
-        return self.root_type if path is None else path.node_types[position]
+        return weights.reading.node_type(self.root_type)
 
     def _tables(self, x_dict: Any) -> Callable[[Weights, Instances], Tensor]:
         """Returns a function for the logits of each node that a position can hold."""

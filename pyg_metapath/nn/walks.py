@@ -8,10 +8,10 @@ from torch import Tensor
 from torch.nn import Module
 from torch_geometric.data import HeteroData
 
+from pyg_metapath.index.factors import Factors
 from pyg_metapath.metapath import MetaPath
 from pyg_metapath.nn.module_list import ListOf
 from pyg_metapath.nn.sparse import SparseMatrix
-from pyg_metapath.sampler.factors import Factors
 from pyg_metapath.threads import usable_threads
 
 _MAX_EXACT_WORK = 2e10  # Multiplications: a few seconds.

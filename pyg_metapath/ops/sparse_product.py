@@ -24,9 +24,8 @@ def sparse_if_faster(x: Tensor) -> Tensor | CsrRows:
     if x.layout != torch.strided:
         return compress(x)
     values = x.numpy()
-    probed = values[
-        :: len(x) // _PROBED_ROWS + 1
-    ]  # Spares dense features a whole pass.
+    # A probe spares dense features a whole pass.
+    probed = values[:: len(x) // _PROBED_ROWS + 1]
     if (probed != 0).sum() > 1.5 * _MAX_DENSITY * probed.size:
         return x
     parts = _C.compress(values, int(_MAX_DENSITY * x.numel()), usable_threads(None))
@@ -36,6 +35,11 @@ def sparse_if_faster(x: Tensor) -> Tensor | CsrRows:
 def product(x: Tensor | CsrRows, weight: Tensor) -> Tensor:
     """Returns `x @ weight`."""
     return x @ weight if isinstance(x, Tensor) else _Product.apply(x, weight.float())
+
+
+def transposed_product(x: Tensor | CsrRows, width: int, y: Tensor) -> Tensor:
+    """Returns `x.T @ y`, where `x` has `width` columns."""
+    return x.T @ y if isinstance(x, Tensor) else _TransposedProduct.apply(x, width, y)
 
 
 def sum_bags(

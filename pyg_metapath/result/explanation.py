@@ -1,6 +1,6 @@
 """Traces one prediction back to paths and instances."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,8 +10,9 @@ from torch_geometric.utils import scatter
 
 from pyg_metapath.checks import check_int
 from pyg_metapath.instance_dict import InstanceDict
+from pyg_metapath.instances import Instances
 from pyg_metapath.metapath import MetaPath
-from pyg_metapath.nn import HAHE
+from pyg_metapath.nn import HAHE, GraphMSE, NeighborAttention, SolvedGraphMSE
 from pyg_metapath.task import Task
 from pyg_metapath.train.feed import Feed
 from pyg_metapath.train.problem import Model
@@ -127,31 +128,17 @@ def explain(
     def effect(added: Tensor) -> Tensor:
         return added[..., label] - (0 if task.multi_label else added.mean(dim=-1))
 
-    def rows(x_dict: Mapping[str, Tensor], found: InstanceDict) -> list[_Rows]:
-        if isinstance(model, HAHE):
-            attention = model.neighbor_attention(x_dict, found).values()
-            return [_neighbor_rows(index[0], weight[0]) for index, weight in attention]
-        added = model.instance_logits(x_dict, found)
-        return [
-            _instance_rows(found, *pair)
-            for pair in zip(model.metapaths, added, strict=True)
-        ]
-
-    (samples,) = feed.outputs(model, root, seeds, rows)
+    if isinstance(model, HAHE):
+        traces = _trace_neighbors(model, feed, root, seeds)
+    else:
+        traces = _trace_instances(model, feed, root, seeds, effect)
     shares = feed.evaluate(model, root, seeds, model.path_attention)[0].tolist()
-    paths = []
-    for i, path in enumerate(model.metapaths):
-        ids, value = _merge([sample[i] for sample in samples])
-        weight = value if isinstance(model, HAHE) else effect(value)
-        weight, order = weight.sort(descending=True, stable=True)
-        nodes, edges = ids[order].tensor_split([len(path) + 1], dim=1)
-        exact = (None, None) if isinstance(model, HAHE) else (edges, value[order])
-        total = by_path[i]
-        paths.append(
-            PathEffect(
-                path, float(effect(total)), total, shares[i], nodes, weight, *exact
-            )
+    paths = [
+        PathEffect(path, float(effect(total)), total, share, *trace)
+        for path, total, share, trace in zip(
+            model.metapaths, by_path, shares, traces, strict=True
         )
+    ]
     paths.sort(key=lambda path: -path.effect)
     probability = float(task.probabilities(logits[None])[0, label])
     return Explanation(
@@ -174,13 +161,45 @@ class _Rows(NamedTuple):
     value: Tensor
 
 
-def _neighbor_rows(index: Tensor, weight: Tensor) -> _Rows:
+_Trace = tuple[Tensor, Tensor, Tensor | None, Tensor | None]  # Ends a `PathEffect`.
+
+
+def _trace_neighbors(
+    model: HAHE, feed: Feed, root: Tensor, seeds: Sequence[int]
+) -> Iterator[_Trace]:
+    (samples,) = feed.outputs(model, root, seeds, model.neighbor_attention)
+    for path in model.metapaths:
+        pairs, weight = _merge([_neighbor_rows(sample[path]) for sample in samples])
+        weight, order = weight.sort(descending=True, stable=True)
+        yield pairs[order], weight, None, None
+
+
+def _trace_instances(
+    model: GraphMSE | SolvedGraphMSE,
+    feed: Feed,
+    root: Tensor,
+    seeds: Sequence[int],
+    effect: Callable[[Tensor], Tensor],
+) -> Iterator[_Trace]:
+    def rows(x_dict: Mapping[str, Tensor], found: InstanceDict) -> list[_Rows]:
+        added = zip(model.metapaths, model.instance_logits(x_dict, found), strict=True)
+        return [_instance_rows(found[path], logits) for path, logits in added]
+
+    (samples,) = feed.outputs(model, root, seeds, rows)
+    for i, path in enumerate(model.metapaths):
+        ids, logits = _merge([sample[i] for sample in samples])
+        weight, order = effect(logits).sort(descending=True, stable=True)
+        nodes, edges = ids[order].tensor_split([len(path) + 1], dim=1)
+        yield nodes, weight, edges, logits[order]
+
+
+def _neighbor_rows(attention: NeighborAttention) -> _Rows:
+    (index,), (weight,) = attention
     pairs = torch.stack([index[:1].expand_as(index), index], dim=1)
     return _Rows(pairs[index >= 0], weight[index >= 0])
 
 
-def _instance_rows(instances: InstanceDict, path: MetaPath, added: Tensor) -> _Rows:
-    found = instances[path]
+def _instance_rows(found: Instances, added: Tensor) -> _Rows:
     assert found.packed_edge_id is not None
     nodes = [found.graph_ids(column, i) for i, column in enumerate(found.packed.T)]
     return _Rows(torch.column_stack([*nodes, found.packed_edge_id]), added)

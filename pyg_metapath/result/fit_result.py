@@ -9,13 +9,15 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from pyg_metapath.checks import NodeIds, check_int, select_nodes, strip_type
+from pyg_metapath.arrays import NodeIds, select_nodes, strip_type
+from pyg_metapath.checks import check_int
 from pyg_metapath.files import FilePath
 from pyg_metapath.nn import HAHE, NeighborAttention
 from pyg_metapath.path_dict import PathDict
-from pyg_metapath.report import Plots, write_report
 from pyg_metapath.result import file
 from pyg_metapath.result.explanation import Explanation, explain
+from pyg_metapath.result.report import Plots, write_report
+from pyg_metapath.task import decide
 from pyg_metapath.train.feed import Feed
 from pyg_metapath.train.graphmse_recipe import GraphMSERecipe
 from pyg_metapath.train.problem import Model
@@ -42,7 +44,7 @@ class FitResult:
         multi_label: Whether a node may have several classes.
     """
 
-    def __init__(self, stored: file.Stored, data: HeteroData) -> None:
+    def __init__(self, stored: file.StoredResult, data: HeteroData) -> None:
         self._stored, self.data = stored, data
         self.model, self._recipe, self._feed, _, self.ranking, self.history = (
             stored.fitted
@@ -66,7 +68,7 @@ class FitResult:
         self, nodes: NodeIds | None = None, *, data: HeteroData | None = None
     ) -> Tensor:
         r"""Returns int64 class ids, or a 0/1 matrix if the task is multi-label."""
-        return self._task.decide(self._evaluate("__call__", nodes, data))
+        return decide(self.predict_proba(nodes, data=data), self.multi_label)
 
     def predict_proba(
         self, nodes: NodeIds | None = None, *, data: HeteroData | None = None
@@ -87,7 +89,7 @@ class FitResult:
         GraphMSE has the same weights for all nodes."""
         if isinstance(self.model, HAHE):
             return self._evaluate("path_attention", nodes, data)
-        roots = self._prepare(nodes, data)[2]
+        roots = self._prepare(nodes, data)[2]  # There is no need to sample.
         weights = [*self.model.attention.values()]
         return torch.tensor(weights, dtype=self.model.bias.dtype).repeat(len(roots), 1)
 

@@ -1,13 +1,14 @@
 """What a trained model needs of a graph."""
 
-from collections.abc import Sequence
-from typing import NamedTuple, Self
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Self
 
 from torch_geometric.data import HeteroData
 
 from pyg_metapath import graph
+from pyg_metapath.checks import check_int
 from pyg_metapath.graph import EdgeType
-from pyg_metapath.metapath import hops_of, node_types_of
+from pyg_metapath.metapath import MetaPath, hops_of, node_types_of
 from pyg_metapath.train.problem import Fitted
 
 
@@ -30,6 +31,16 @@ class Schema(NamedTuple):
         sizes = {t: graph.count_nodes(data, t) for t in fitted.model.transductive_types}
         return cls(hops_of(fitted.built_for), _widths(data, read), sizes)
 
+    @classmethod
+    def decode(cls, saved: Mapping[str, Any]) -> Self:
+        """Reads the JSON of `_asdict`."""
+        hops = [MetaPath([hop]).edge_types[0] for hop in saved["hops"]]
+        widths, sizes = (
+            {t: check_int(name, count, 0) for t, count in saved[name].items()}
+            for name in ("widths", "sizes")
+        )
+        return cls(hops, widths, sizes)
+
     def check(self, data: HeteroData) -> None:
         """Raises `ValueError`, naming all differences. Additions are no difference."""
         graph.check_graph(data)
@@ -41,7 +52,7 @@ class Schema(NamedTuple):
     def _missing(self, data: HeteroData) -> list[str]:
         stored, present = graph.edge_types(data), graph.node_types(data)
         walkable = {*stored, *map(graph.reverse_hop, stored)}
-        types = dict.fromkeys(t for hop in self.hops for t in hop[::2])
+        types = graph.end_types(self.hops)
         return [f"it has no node type '{t}'" for t in types if t not in present] + [
             f"it has no relation {hop}"
             for hop in self.hops

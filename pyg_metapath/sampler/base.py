@@ -11,12 +11,15 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.utils.dlpack import from_dlpack, to_dlpack
 from torch_geometric.data import HeteroData
 
 from pyg_metapath import _C, graph
-from pyg_metapath.checks import NodeIds, as_id_vector, check_int, check_seed, draw_seed
+from pyg_metapath.arrays import NodeIds, as_id_tensor
+from pyg_metapath.checks import check_int, check_seed, draw_seed
 from pyg_metapath.graph import EdgeType
-from pyg_metapath.index.csr import Csr
+from pyg_metapath.index.csr import Csr, is_spawning
+from pyg_metapath.index.file import Watch
 from pyg_metapath.instance_dict import InstanceDict
 from pyg_metapath.instances import Instances
 from pyg_metapath.metapath import (
@@ -36,6 +39,8 @@ class Sampler(ABC):
     """A subclass builds its index, and then sets `_plan` from `_make_plan`."""
 
     _plan: _C.InstancePlan | _C.EndPlan
+    _is_timed = False
+    _watch: Watch | None = None  # Over the file that holds the index.
 
     def __init__(
         self,
@@ -74,8 +79,8 @@ class Sampler(ABC):
 
     @abstractmethod
     def _conditions(
-        self, roots: NDArray[Any], input_time: Any, exclude: Any, scope: Scope
-    ) -> _C.Conditions | None: ...
+        self, roots: Tensor, input_time: Any, exclude: Any, scope: Scope
+    ) -> _C.Conditions: ...
 
     def _output_spec(self, max_rows: int, edge_ids: bool) -> _C.OutputSpec:
         number = {node_type: i for i, node_type in enumerate(self.num_nodes)}
@@ -121,12 +126,21 @@ class Sampler(ABC):
         Returns:
             The instances of each metapath, in the order given, on the CPU.
         """
-        ids = as_id_vector("'roots'", roots)
-        conditions = self._conditions(ids, input_time, exclude, exclude_scope)
+        ids = as_id_tensor("'roots'", roots)
+        if self._watch:
+            self._watch.check()
+        conditions = None
+        if self._is_timed or input_time is not None or exclude is not None:
+            conditions = self._conditions(ids, input_time, exclude, exclude_scope)
         seed = draw_seed() if seed is None else check_seed(seed)
         try:
             root_ids, paths, n_ids = self._plan.sample(
-                ids, conditions, seed, padded, relabel, usable_threads(self.num_threads)
+                to_dlpack(ids),
+                conditions,
+                seed,
+                padded,
+                relabel,
+                usable_threads(self.num_threads),
             )
         except IndexError as error:
             raise IndexError(
@@ -141,23 +155,24 @@ class Sampler(ABC):
                 f"raise 'max_bytes'"
             ) from None
 
-        roots = torch.arange(len(ids)) if relabel else torch.from_numpy(root_ids)
-        local = None
+        roots = torch.arange(len(ids)) if relabel else from_dlpack(root_ids)
         if relabel:
-            local = dict(zip(self.num_nodes, map(torch.from_numpy, n_ids), strict=True))
-        found = []
-        for (path, types, sizes), rows in zip(self._shapes, paths, strict=False):
-            nodes, edges, ptr, num_slots, total = rows
-            n_id = None if local is None else tuple(map(local.__getitem__, types))
+            local = dict(zip(self.num_nodes, map(from_dlpack, n_ids), strict=True))
+        found, n_id = [], None
+        for i, (nodes, edges, ptr, num_slots, total) in enumerate(paths):
+            path, types, sizes = self._shapes[i]
+            if relabel:
+                n_id = tuple(map(local.__getitem__, types))
+                sizes = tuple(map(Tensor.numel, n_id))
             instances = Instances(
-                torch.from_numpy(nodes),
-                None if edges is None else torch.from_numpy(edges),
+                from_dlpack(nodes),
+                edges and from_dlpack(edges),
                 roots,
-                torch.from_numpy(ptr),
+                from_dlpack(ptr),
                 num_slots,
                 total,
                 types,
-                sizes if n_id is None else tuple([own.numel() for own in n_id]),
+                sizes,
                 n_id,
                 self.pad_to is not None,
                 conditions is not None,
@@ -175,19 +190,23 @@ class Sampler(ABC):
         return {path: count / max(len(roots), 1) for path, count in covered.items()}
 
     @abstractmethod
-    def root_times(
-        self, roots: NDArray[Any], input_time: Any
-    ) -> NDArray[np.int64] | None:
+    def root_times(self, roots: Tensor, input_time: Any) -> NDArray[np.int64] | None:
         r"""Returns the time of each root, or :obj:`None` without a :obj:`time_attr`."""
 
     def share_memory_(self) -> None:
-        r"""Lets spawned processes use the index without a copy. Loaders call it."""
+        r"""Moves the index to shared memory, as passing it to a new process does."""
         for csr in self._indexes():
             csr.share_memory_()
         self._plan = self._make_plan()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "_plan"}
+        if is_spawning():
+            self.share_memory_()
+        return {
+            key: value
+            for key, value in vars(self).items()
+            if key not in ("_plan", "_watch")
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

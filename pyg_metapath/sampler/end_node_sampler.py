@@ -1,20 +1,25 @@
 """Draws the neighbours that HAHE attends to."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NoReturn
 
-from numpy.typing import NDArray
+from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from pyg_metapath import _C
 from pyg_metapath.index.csr import Csr
-from pyg_metapath.instance_dict import once_per_tensor
+from pyg_metapath.index.factors import Factors, pattern
+from pyg_metapath.instance_dict import once_per_object
 from pyg_metapath.instances import DEFAULT_MAX_BYTES
 from pyg_metapath.metapath import MetaPath, MetaPathLike
 from pyg_metapath.sampler.base import Sampler, check_bound, stream_key
 from pyg_metapath.sampler.exclusion import Scope
-from pyg_metapath.sampler.factors import Factors, pattern
 from pyg_metapath.threads import usable_threads
+
+_NO_CONDITIONS = (
+    "Distinct end nodes are drawn from the whole graph; 'input_time' and 'exclude' "
+    "need a MetaPathSampler"
+)
 
 
 class EndNodeSampler(Sampler):
@@ -56,15 +61,16 @@ class EndNodeSampler(Sampler):
         super().__init__(data, metapaths, num_threads, pad_to, max_bytes)
         self._bound = check_bound(num_neighbors)
         factors = Factors(data, usable_threads(self.num_threads))
-        read = once_per_tensor(pattern)
+        read = once_per_object(pattern)
         self._links = {
             path: [(read(f.matrix), read(f.transposed)) for f in factors.of(path)]
             for path in self.metapaths
         }
         self._plan = self._make_plan()
 
-    def root_times(self, roots: NDArray[Any], input_time: Any) -> None:
-        self._conditions(roots, input_time, None, "pair")
+    def root_times(self, roots: Tensor, input_time: Any) -> None:
+        if input_time is not None:
+            raise ValueError(_NO_CONDITIONS)
 
     def _columns(self, path: MetaPath) -> tuple[str, ...]:
         return path.node_types[0], path.node_types[-1]
@@ -79,10 +85,6 @@ class EndNodeSampler(Sampler):
         return [csr for links in self._links.values() for link in links for csr in link]
 
     def _conditions(
-        self, roots: NDArray[Any], input_time: Any, exclude: Any, scope: Scope
-    ) -> None:
-        if input_time is not None or exclude is not None:
-            raise ValueError(
-                "Distinct end nodes are drawn from the whole graph; 'input_time' and "
-                "'exclude' need a MetaPathSampler"
-            )
+        self, roots: Tensor, input_time: Any, exclude: Any, scope: Scope
+    ) -> NoReturn:
+        raise ValueError(_NO_CONDITIONS)

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from torch_geometric.data import HeteroData
 
 from pyg_metapath import graph
-from pyg_metapath.checks import NodeIds, as_ids, check_choice, check_range
+from pyg_metapath.arrays import NodeIds, as_ids, check_range
+from pyg_metapath.checks import check_choice
 from pyg_metapath.graph import EdgeType
 
 Links = tuple[EdgeType, NodeIds]

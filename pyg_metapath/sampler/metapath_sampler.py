@@ -8,17 +8,12 @@ from typing import Any, Literal
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from pyg_metapath import _C, graph
-from pyg_metapath.checks import (
-    NodeIds,
-    as_times,
-    check_choice,
-    check_int,
-    check_range,
-    select_nodes,
-)
+from pyg_metapath.arrays import NodeIds, as_times, check_range, select_nodes
+from pyg_metapath.checks import check_choice, check_int
 from pyg_metapath.files import FilePath
 from pyg_metapath.graph import EdgeType
 from pyg_metapath.index import GraphIndex
@@ -105,6 +100,7 @@ class MetaPathSampler(Sampler):
         self._window, self._latest_first = _read_time_options(
             self._contents, time_window, temporal_strategy
         )
+        self._is_timed = time_attr is not None
         self._hops = build_prefix_tree(self.metapaths, num_neighbors, revisit)
         used = dict.fromkeys(hop.edge_type for hop in self._hops)
         self._index: Mapping[EdgeType, Csr]
@@ -120,9 +116,7 @@ class MetaPathSampler(Sampler):
         self._root_time = None if time is None else torch.tensor(time)
         self._plan = self._make_plan()
 
-    def root_times(
-        self, roots: NDArray[Any], input_time: Any
-    ) -> NDArray[np.int64] | None:
+    def root_times(self, roots: Tensor, input_time: Any) -> NDArray[np.int64] | None:
         name = self._contents.time_attr
         if input_time is not None:
             if name is None:
@@ -132,11 +126,11 @@ class MetaPathSampler(Sampler):
             return None
         if self._root_time is None:
             raise ValueError(
-                f"'{self.root_type}' nodes have no '{name}'; give the time of each "
-                f"root as 'input_time'"
+                f"'{self.root_type}' nodes have no '{name}'; set it, or give a sampler "
+                f"or loader the time of each root as 'input_time'"
             )
-        check_range("'roots'", roots, len(self._root_time))
-        return self._root_time.numpy()[roots]
+        check_range("'roots'", roots.numpy(), len(self._root_time))
+        return self._root_time[roots].numpy()
 
     def estimate(self, roots: NodeIds | None = None) -> PathDict[Estimate]:
         r"""Estimates what :meth:`sample` would give, in milliseconds whatever its size.
@@ -147,6 +141,8 @@ class MetaPathSampler(Sampler):
             roots: Ids or a mask. Defaults to all nodes of the root type.
         """
         ids = select_nodes("'roots'", roots, self.num_nodes[self.root_type]).numpy()
+        if self._watch:
+            self._watch.check()
         by_key = {hop.key: hop for hop in self._hops}
         cap = min(self._max_instances or math.inf, self.pad_to or math.inf)
         estimates = []
@@ -172,10 +168,9 @@ class MetaPathSampler(Sampler):
         return csr, min(hop.num_neighbors, csr.max_degree)
 
     def _make_plan(self) -> _C.InstancePlan:
-        max_rows, edge_ids = (
-            self._max_instances or _C.UNBOUNDED,
-            self._contents.edge_ids,
-        )
+        self._watch = self._index.watch if isinstance(self._index, GraphIndex) else None
+        max_rows = self._max_instances or _C.UNBOUNDED
+        edge_ids = self._contents.edge_ids
         plan = _C.InstancePlan(self._output_spec(max_rows, edge_ids))
         for hop in self._hops:
             csr, bound = self._bounded(hop)
@@ -194,11 +189,9 @@ class MetaPathSampler(Sampler):
         return plan
 
     def _conditions(
-        self, roots: NDArray[Any], input_time: Any, exclude: Any, scope: Scope
-    ) -> _C.Conditions | None:
+        self, roots: Tensor, input_time: Any, exclude: Any, scope: Scope
+    ) -> _C.Conditions:
         time = self.root_times(roots, input_time)
-        if time is None and exclude is None:
-            return None
         links, crossed = np.empty((2, 0, 0), np.int64), list[int]()
         if exclude is not None:
             links, crossed = self._excluder.read(exclude, scope, len(roots))

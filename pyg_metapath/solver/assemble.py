@@ -19,9 +19,9 @@ def refit(stack: Stack, probe: Probe) -> Stack:
         choice.setdefault(reading, []).append(penalty)
         if reading.metapath is not None:
             positions.setdefault(reading.metapath, set()).add(reading.position)
-    experts = probe.root_experts(choice)
+    experts = probe.root_experts(choice, keep_weights=True)
     ordered = {path: sorted(places) for path, places in positions.items()}
-    for some in probe.experts(ordered, choice).values():
+    for some in probe.experts(ordered, choice, keep_weights=True).values():
         experts += some
     return Stack(experts, probe)
 
@@ -41,9 +41,7 @@ def assemble(stack: Stack, probe: Probe, paths: Sequence[MetaPath]) -> SolvedGra
             merged[reading].weight.add_(own.weight)
         if reading.view == "presence":  # Its offset is for roots without instances too.
             bias -= weight * expert.offset
-        elif (
-            reading.view in TAIL_VIEWS
-        ):  # So that a new node, with no row, adds nothing.
+        elif reading.view in TAIL_VIEWS:  # So a new node, with no row, adds nothing.
             merged[reading].weight.sub_(weight * expert.offset)
         else:
             merged[reading].offset.add_(weight * expert.offset)

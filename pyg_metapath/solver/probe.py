@@ -91,20 +91,27 @@ class Probe:
             self.weight = self.task.weight[self.y].float() ** 2  # Classes weigh alike.
             self.weight /= self.weight.mean()
 
-    def root_experts(self, choice: Choice | None = None) -> list[Expert]:
+    def root_experts(
+        self, choice: Choice | None = None, keep_weights: bool = False
+    ) -> list[Expert]:
         nodes, place = self.roots.sort()
         ones = torch.ones(len(nodes), dtype=torch.float32)
         matrix = csc_array((ones.numpy(), place.numpy(), range(len(nodes) + 1)))
-        return self._experts(
-            None, Pool({0: Reach(matrix, matrix, nodes)}, ones, ones, ones), choice
-        )
+        found = Pool({0: Reach(matrix, matrix, nodes)}, ones, ones, ones)
+        return self._experts(None, found, choice, keep_weights)
 
     def experts(
-        self, positions: Positions, choice: Choice | None = None
+        self,
+        positions: Positions,
+        choice: Choice | None = None,
+        keep_weights: bool = False,
     ) -> dict[MetaPath, list[Expert]]:
-        """With a `choice`, fits only those experts, and keeps their weights."""
+        """With a `choice`, fits only those experts."""
         pools = self._pools(positions)
-        return {path: self._experts(path, found, choice) for path, found in pools}
+        return {
+            path: self._experts(path, found, choice, keep_weights)
+            for path, found in pools
+        }
 
     def screen(
         self, positions: Positions, errors: Tensor
@@ -126,13 +133,15 @@ class Probe:
         """Tells how well the features at the ends of `paths`, which go on from the
         identities `ids`, fit in their place."""
         assert ids.metapath is not None
-        ((_, found),) = self._pools({ids.metapath: [ids.position]})
-        readings = (
+        readings = [
             ids._replace(metapath=path, view=view)
             for path in paths
             if self.reader.tails.can_sum(path.edge_types[ids.position :])
             for view in TAIL_VIEWS
-        )
+        ]
+        if not readings:
+            return
+        ((_, found),) = self._pools({ids.metapath: [ids.position]})
         for reading, design, _ in self._inputs(readings, found):
             yield reading, self._quick_fit(design)
 
@@ -185,7 +194,11 @@ class Probe:
             yield best
 
     def _experts(
-        self, path: MetaPath | None, found: Pool, choice: Choice | None
+        self,
+        path: MetaPath | None,
+        found: Pool,
+        choice: Choice | None,
+        keep_weights: bool,
     ) -> list[Expert]:
         inputs: Iterable[Inputs]
         if choice is None:
@@ -205,7 +218,7 @@ class Probe:
                 penalties, solutions, left_out, strict=True
             ):
                 held_out = design.times(solution)[len(self.y) :].clone()
-                kept = None if choice is None else weights(solution)
+                kept = weights(solution) if keep_weights else None
                 offset = (design.mean @ solution).view(-1)
                 experts.append(Expert(reading, penalty, own, held_out, kept, offset))
         return experts
@@ -219,16 +232,14 @@ class Probe:
         out = self.targets.new_zeros(len(penalties), *self.targets.shape)
         folds = torch.arange(len(self.y)) % _NUM_FOLDS
         for fold in (folds == number for number in folds.unique()):
-            weight, hidden = self.weight * ~fold, self.train[fold]
-            design = self.reader.inputs(
-                reading, found, self.roots, weight, hidden
-            ).design
-            fits = (
-                ridge(design, self.targets, weight, penalties)
-                if design.variance
-                else ()
+            weight, withheld = self.weight * ~fold, self.train[fold]
+            _, design, _ = self.reader.inputs(
+                reading, found, self.roots, weight, withheld
             )
-            for own, (solution, _) in zip(out, fits, strict=False):
+            if not design.variance:
+                continue
+            fits = ridge(design, self.targets, weight, penalties)
+            for own, (solution, _) in zip(out, fits, strict=True):
                 own[fold] = design.times(solution)[: len(fold)][fold]
         return out.unbind()
 

@@ -84,9 +84,9 @@ class Reader:
         pool: Pool,
         roots: Tensor,
         weight: Tensor,
-        hidden: Tensor = _NO_IDS,
+        withheld: Tensor = _NO_IDS,
     ) -> Inputs:
-        """The nodes `hidden` count as unlabelled."""
+        """The nodes `withheld` count as unlabelled."""
         position, view = reading.position, reading.view
         if view in ("count", "presence"):
             value = pool.log_count if view == "count" else pool.present
@@ -96,14 +96,14 @@ class Reader:
         shares, nodes = pool.shares(position, reading.mean), pool.reach[position].nodes
         if view == "labels":
             shares = _without_own(shares, nodes, roots)
-        matrix, weights = self._read(reading, shares, nodes, hidden)
+        matrix, weights = self._read(reading, shares, nodes, withheld)
         total = torch.from_numpy(shares @ np.ones(len(nodes), np.float32))
         return Inputs(reading, Design(matrix, total, weight), weights)
 
     def _views_of(
         self, path: MetaPath | None, position: int, num_nodes: int
     ) -> Iterator[View]:
-        node_type = self._type_at(path, position)
+        node_type = Reading(path, position, "ids").node_type(self.target)
         if node_type in self.views:
             yield "features"
             if self.views[node_type].has_hidden:
@@ -114,18 +114,15 @@ class Reader:
             if node_type == self.target:
                 yield "labels"
 
-    def _type_at(self, path: MetaPath | None, position: int) -> str:
-        return self.target if path is None else path.node_types[position]
-
     def _read(
-        self, reading: Reading, matrix: csc_array, nodes: Tensor, hidden: Tensor
+        self, reading: Reading, matrix: csc_array, nodes: Tensor, withheld: Tensor
     ) -> tuple[Tensor | Sparse, Callable[[Tensor], Weights]]:
         path, position, view, _ = reading
         if view == "ids":
             return matrix, lambda w: Weights(reading, w, nodes)
         if view == "labels":
             labels, known = self._labels.weight.detach(), self._labels.ids
-            shown = self._labels.look_up(nodes) * ~torch.isin(nodes, hidden)[:, None]
+            shown = self._labels.look_up(nodes) * ~torch.isin(nodes, withheld)[:, None]
             mean = torch.from_numpy(matrix @ shown.numpy())
             return mean, lambda w: Weights(reading, labels @ w, known)
         if path is not None and view in TAIL_VIEWS:
@@ -139,7 +136,7 @@ class Reader:
             return mean * even, lambda w: Weights(
                 as_ids, torch.from_numpy(table)[ids] * even @ w, ids
             )
-        node_type = self._type_at(path, position)
+        node_type = reading.node_type(self.target)
         mean = self._mean_features(node_type, matrix, nodes, view == "hidden")
         scale = torch.ones(mean.shape[1], dtype=torch.float32)
         if isinstance(mean, Tensor) and view == "features":

@@ -1,6 +1,5 @@
 """Grows and prunes candidate paths."""
 
-import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -9,6 +8,7 @@ from typing import get_args
 
 from tqdm.auto import tqdm
 
+from pyg_metapath.blend import gain_by_chance
 from pyg_metapath.graph import EdgeType
 from pyg_metapath.metapath import MetaPath
 from pyg_metapath.nn.shares import Mean
@@ -19,7 +19,7 @@ from pyg_metapath.solver.stack import Stack
 # second look at some, and regressions for the finalists.
 _SECOND_LOOKS, _FINALISTS = 48, 12
 _LEAST_PROMISE, _LEAST_GAIN, _LEAST_SHARE = 2.0, 0.5, 0.02
-_WIDENINGS, _WORTH_WIDENING = 3, 6.0
+_WIDENINGS, _WORTH_WIDENING, _WIDENING_GAIN = 3, 6.0, 1.02
 _PATHS_PER_LOOK = 64
 _MAX_CAUSES, _CAUSES, _CLOSE_FIT = 512, 8, 0.9
 
@@ -47,9 +47,9 @@ class Search:
     deadline: float
     on_change: Callable[[Stack], None]
     bar: tqdm
-    examined: dict[MetaPath, list[Expert]] = field(default_factory=dict)
-    _promise: dict[MetaPath, Promise] = field(default_factory=dict)
-    cut_short: bool = False
+    examined: dict[MetaPath, list[Expert]] = field(default_factory=dict, init=False)
+    _promise: dict[MetaPath, Promise] = field(default_factory=dict, init=False)
+    cut_short: bool = field(default=False, init=False)
 
     def __post_init__(self) -> None:
         self.root = self.probe.root_experts()
@@ -125,6 +125,7 @@ class Search:
                 is_faint = sizes[path] < _LEAST_SHARE * sum(sizes.values())
                 if is_faint or without.total - stack.total < _LEAST_GAIN * len(path):
                     stack = without
+        # What fitting the stack's own weights gains, in nats, on useless paths.
         chance = min(3 + 1.5 * len(stack.sizes()), len(self.probe.y) / 25)
         self._restack(stack.experts if bare.total - stack.total > chance else self.root)
 
@@ -134,7 +135,7 @@ class Search:
         leading = self._leading()
         experts = [e for e in self.stack.experts if e.reading.metapath in leading]
         experts = [e for e in experts if e.reading.view == "ids"]
-        if not experts or time.monotonic() > self.deadline:
+        if not experts or self._is_out_of_time():
             return
         ids = max(experts, key=lambda expert: self.probe.fit_of(expert.left_out))
         path, position, *_ = ids.reading
@@ -158,17 +159,20 @@ class Search:
         }
         causes = {r.metapath: [position] for r in choice if r.metapath is not None}
         for cause, found in self.probe.experts(causes, choice).items():
-            light = [expert._replace(weights=None) for expert in found]
-            self.examined[cause] = self.examined.get(cause, []) + light
+            self.examined[cause] = self.examined.get(cause, []) + found
         self._admit([*causes])
+
+    def _is_out_of_time(self) -> bool:
+        """Is asked only before work that is then left out."""
+        self.cut_short |= time.monotonic() > self.deadline
+        return self.cut_short
 
     def _leading(self) -> list[MetaPath]:
         sizes = self.stack.sizes()
         return [path for path, size in sizes.items() if 2 * size > max(sizes.values())]
 
     def _least_gain(self) -> float:
-        """The best of many useless paths gains about twice the log of their number."""
-        return max(_LEAST_GAIN, 2 * math.log(max(len(self._promise), 1) / 8))
+        return max(_LEAST_GAIN, gain_by_chance(len(self._promise)))
 
     def _screen(
         self,
@@ -180,8 +184,7 @@ class Search:
         """Returns the paths that there was time for."""
         for start in range(0, len(paths), _PATHS_PER_LOOK):
             is_first = not self._promise or (start == 0 and probe is self.looks[1])
-            if time.monotonic() > self.deadline and not is_first:
-                self.cut_short = True
+            if not is_first and self._is_out_of_time():
                 return paths[:start]
             some = {p: positions[p] for p in paths[start : start + _PATHS_PER_LOOK]}
             self._promise |= probe.screen(some, self.stack.errors)
@@ -197,7 +200,7 @@ class Search:
                 self.widened.add(path)
                 only = {path: positions[path]}
                 ((_, after),) = self.looks[1].screen(only, self.stack.errors)
-                if after.fit < 1.02 * before:
+                if after.fit < _WIDENING_GAIN * before:
                     self.widened.remove(path)
 
     def _heirs(self, paths: list[MetaPath]) -> list[MetaPath]:

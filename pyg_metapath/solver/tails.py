@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 from torch import Tensor
 
 from pyg_metapath.graph import EdgeType
@@ -69,7 +68,6 @@ class Tails:
             ends = np.column_stack([x, np.ones_like(x[:, 0])])
         csr = self._index[hops[0]]
         degree = np.diff(csr.rowptr)
-        parts = np.ones(len(csr.col), np.float32), csr.col, csr.rowptr.astype(np.int32)
-        sums = csr_array(parts, shape=(len(degree), len(ends))) @ ends
+        sums = csr.to_scipy(len(ends)) @ ends
         divisor = degree[:, None] if by_walk else degree.max()
         return sums / np.maximum(divisor, 1).astype(np.float32)

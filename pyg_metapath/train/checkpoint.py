@@ -9,7 +9,7 @@ from zipfile import BadZipFile, ZipFile
 import torch
 
 from pyg_metapath.checks import check_seconds
-from pyg_metapath.files import FilePath, check_format, check_writable, replacing
+from pyg_metapath.files import FilePath, check_format, check_writable, save_object
 from pyg_metapath.ranks import Ranks
 from pyg_metapath.train.job import first_difference
 
@@ -47,13 +47,8 @@ class Checkpoint:
             return
         header = {"format": _FORMAT, "version": _VERSION}
         contents = header | {"job": self._job, "state": state()}
-        self._ranks.by_first(lambda: _write(self._path, contents))
+        self._ranks.by_first(lambda: save_object(contents, self._path))
         self._last = time.monotonic()
-
-
-def _write(path: Path, contents: dict[str, Any]) -> None:
-    with replacing(path) as partial, partial.open("wb") as file:
-        torch.save(contents, file)
 
 
 def _read(path: Path) -> dict[str, Any] | None:

@@ -25,11 +25,12 @@ from pyg_metapath.transfer import prefetch, send
 T = TypeVar("T")
 
 _ROOTS_PER_PASS = 512
+_MANY_SAMPLES = 2048  # Beyond so many, work that is done once for all nodes pays.
 _RESIDENT_SHARE = 1 / 3  # Of the free memory.
 _NODES_PER_SAMPLE, _MAX_TABLE_VALUES = 32, 2**26
 
 
-def read_features(data: HeteroData, types: Iterable[str]) -> dict[str, Tensor]:
+def checked_features(data: HeteroData, types: Iterable[str]) -> dict[str, Tensor]:
     """Returns checked features, with bags of words sparse."""
     x_dict = graph.read_features(data, types)
     for node_type, x in x_dict.items():
@@ -88,7 +89,7 @@ class Feed:
         self.sampler = sampler
         self.device = device
         self.ranks, self._pass_size = Ranks(), _ROOTS_PER_PASS
-        x_dict = read_features(data, types)
+        x_dict = checked_features(data, types)
         self._is_resident = _fit_on(device, x_dict.values())
         if self._is_resident:
             x_dict = {t: x.to(device).to_dense() for t, x in x_dict.items()}
@@ -101,11 +102,10 @@ class Feed:
 
     def divide_among(self, ranks: Ranks, batch_size: int) -> None:
         """Large passes are faster, but each rank would add their memory. So several
-        ranks evaluate no more than a batch at a time."""
+        ranks evaluate no more than a batch at a time between them."""
         self.ranks = ranks
-        self._pass_size = (
-            min(_ROOTS_PER_PASS, batch_size) if ranks.size > 1 else _ROOTS_PER_PASS
-        )
+        share = max(batch_size // ranks.size, 1) if ranks.size > 1 else _ROOTS_PER_PASS
+        self._pass_size = min(share, _ROOTS_PER_PASS)
 
     def load(self, roots: Tensor, seed: int) -> tuple[dict[str, Tensor], InstanceDict]:
         instances = self.sampler.sample(roots, seed, padded=False, relabel=True)
@@ -152,7 +152,7 @@ class Feed:
     ) -> Iterator[list[T]]:
         """For one part of the roots after another, yields an output for each seed."""
         model.eval()
-        is_many = len(roots) * len(seeds) > 4 * _ROOTS_PER_PASS
+        is_many = len(roots) * len(seeds) > _MANY_SAMPLES
         load: Callable[[Tensor, int], tuple[Any, InstanceDict]] = self.load
         with ExitStack() as stack:
             if isinstance(model, HAHE) and is_many:

@@ -102,6 +102,11 @@ class GraphMSERecipe(Recipe):
         budget = None if self.solver == "adam" else self.max_bytes  # It bounds λ.
         return super().describe() | {"setting 'max_bytes'": repr(budget)}
 
+    def hop_limit(self, max_hops: int | None) -> int:
+        """Long paths are affordable only where they are screened and λ is ours."""
+        is_costly = self.solver == "adam" or self.num_neighbors is not None
+        return 2 if max_hops is None and is_costly else super().hop_limit(max_hops)
+
     def for_other_graph(self) -> Self:
         return replace(self, index=None)
 
@@ -112,7 +117,7 @@ class GraphMSERecipe(Recipe):
     def candidates(
         self, data: HeteroData, target: str, max_hops: int | None
     ) -> list[MetaPath]:
-        paths = enumerate_metapaths(data, target, 2 if max_hops is None else max_hops)
+        paths = enumerate_metapaths(data, target, self.hop_limit(max_hops))
         check_reaches_any(paths, target)
         return paths
 

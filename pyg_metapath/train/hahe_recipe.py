@@ -13,7 +13,7 @@ from pyg_metapath.enumeration import enumerate_round_trips
 from pyg_metapath.metapath import MetaPath
 from pyg_metapath.nn import HAHE
 from pyg_metapath.sampler import EndNodeSampler
-from pyg_metapath.train.recipe import DEFAULT_HOPS, Recipe
+from pyg_metapath.train.recipe import Recipe
 
 _ENOUGH_PATHS = 12  # Longer paths are left out where they would pass this.
 
@@ -53,7 +53,7 @@ class HAHERecipe(Recipe):
     def candidates(
         self, data: HeteroData, target: str, max_hops: int | None
     ) -> list[MetaPath]:
-        hops = DEFAULT_HOPS if max_hops is None else max_hops
+        hops = self.hop_limit(max_hops)
         chosen: list[MetaPath] = []
         for paths in enumerate_round_trips(data, target, hops):
             if max_hops is None and chosen and len(chosen + paths) > _ENOUGH_PATHS:

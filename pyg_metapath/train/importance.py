@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from pyg_metapath.blend import blend, blend_each
+from pyg_metapath.blend import blend, blend_each, gain_by_chance
 from pyg_metapath.metapath import MetaPath
 from pyg_metapath.ranking import PathScore, Ranking
 from pyg_metapath.task import Task
@@ -106,7 +106,7 @@ def _add_in_turn(
         alone = alone or measured
         best = max(measured, key=lambda path: measured[path].total)
         most = measured[best].total
-        if gains and most < max(_SLIGHT, 2 * math.log(len(evidence.coverage) / 8)):
+        if gains and most < max(_SLIGHT, gain_by_chance(len(evidence.coverage))):
             return gains, alone, measured
         # What the best of so many would lead its prefix by, through chance alone.
         slack = min(max(_CLEAR + math.log(len(terms)), most / 50), most / 2)

@@ -11,9 +11,9 @@ from torch_geometric.data import HeteroData
 from pyg_metapath import graph
 from pyg_metapath.enumeration import hops_from, hops_within
 from pyg_metapath.files import digest
-from pyg_metapath.metapath import MetaPath, hops_of, node_types_of
+from pyg_metapath.metapath import MetaPath, hops_of
 from pyg_metapath.ranks import Ranks
-from pyg_metapath.train.recipe import DEFAULT_HOPS, Recipe
+from pyg_metapath.train.recipe import Recipe
 from pyg_metapath.train.splits import Split
 
 
@@ -29,11 +29,11 @@ def describe_job(
     """The keys name the parts in errors. It reads all edges and features that `paths`,
     or any that may be chosen, can reach."""
     if paths is None:
-        hops = hops_within(partial(hops_from, data), target, max_hops or DEFAULT_HOPS)
+        hops = hops_within(partial(hops_from, data), target, recipe.hop_limit(max_hops))
     else:
         hops = hops_of(paths)
     edges = [recipe.contents.fingerprint(data, hop) for hop in hops]
-    x_dict = graph.read_features(data, node_types_of(MetaPath([hop]) for hop in hops))
+    x_dict = graph.read_features(data, graph.end_types(hops))
     labels = y[torch.cat([split.train, split.val])]
     return {
         "model": type(recipe).__name__,

@@ -18,7 +18,6 @@ from pyg_metapath.sampler import Sampler
 from pyg_metapath.train.feed import Feed
 
 Network = GraphMSE | HAHE  # What gradient descent trains.
-DEFAULT_HOPS = 4  # The most that is chosen unasked.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +45,7 @@ class Recipe(ABC):
 
     @classmethod
     def make(cls, preset: str | None, settings: dict[str, Any]) -> Self:
-        check_choice("preset", preset, (None, "default", "paper"))
+        check_choice("preset", preset, (None, "paper"))
         known = [field.name for field in fields(cls)]
         if unknown := [name for name in settings if name not in known]:
             raise TypeError(
@@ -90,6 +89,10 @@ class Recipe(ABC):
             for name, value in vars(self).items()
             if name not in ("index", "max_bytes")
         }
+
+    def hop_limit(self, max_hops: int | None) -> int:
+        """Returns the length of the longest path that may be chosen."""
+        return 4 if max_hops is None else max_hops
 
     def for_other_graph(self) -> Self:
         return self

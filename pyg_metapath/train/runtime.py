@@ -38,11 +38,15 @@ def join_ranks(device: torch.device) -> Ranks:
         dist.init_process_group(
             "gloo" if device.type == "cpu" else "cpu:gloo,cuda:nccl"
         )
-        atexit.register(_leave_ranks)
+        group = dist.group.WORLD
+        assert group is not None
+        atexit.register(_leave_ranks, group._get_backend(torch.device("cpu")))
     return Ranks.current()
 
 
-def _leave_ranks() -> None:
+def _leave_ranks(gloo: object) -> None:
+    """`gloo` outlives the group. Torch 2.7 would have the group free it under the GIL,
+    and wait forever for its threads, which need the GIL to drop their last tensors."""
     if dist.is_initialized():
         dist.destroy_process_group()
 

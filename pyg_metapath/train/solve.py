@@ -13,6 +13,7 @@ from torch import Tensor
 from tqdm.auto import tqdm
 
 from pyg_metapath.enumeration import hops_from, hops_within
+from pyg_metapath.graph import end_types
 from pyg_metapath.metapath import MetaPath, hops_of
 from pyg_metapath.nn import SolvedGraphMSE
 from pyg_metapath.solver.assemble import assemble, refit
@@ -21,11 +22,10 @@ from pyg_metapath.solver.probe import Positions, Probe
 from pyg_metapath.solver.reader import Reader
 from pyg_metapath.solver.search import Search
 from pyg_metapath.solver.stack import Stack
-from pyg_metapath.train.feed import read_features
+from pyg_metapath.train.feed import checked_features
 from pyg_metapath.train.graphmse_recipe import GraphMSERecipe
 from pyg_metapath.train.importance import Evidence
 from pyg_metapath.train.problem import Problem
-from pyg_metapath.train.recipe import DEFAULT_HOPS
 from pyg_metapath.train.sampling import FULL, GLANCE, Sampling
 
 # The training roots of each stage. A regression's time is cubic in their number.
@@ -69,15 +69,14 @@ class Solver:
     ) -> None:
         self._start = time.monotonic()
         self._problem, self._exhaustive = problem, max_hops is not None
-        usual = DEFAULT_HOPS if recipe.num_neighbors is None else 2
-        self._max_hops = usual if max_hops is None else max_hops
+        self._max_hops = recipe.hop_limit(max_hops)
         data, target = problem.data, problem.target
         self._onward = cache(partial(hops_from, data))
         if paths is None:
             hops = hops_within(self._onward, target, self._max_hops)
         else:
             hops = hops_of(paths)
-        self._types = [*dict.fromkeys(t for hop in hops for t in hop[::2])]
+        self._types = end_types(hops)
         num_roots = min(len(problem.split.train), MAX_ROOTS) + len(problem.judges)
         self._sampling = Sampling(problem, recipe, hops, num_roots)
         self.recipe = self._sampling.recipe
@@ -116,7 +115,7 @@ class Solver:
         problem, recipe = self._problem, self.recipe
         train, task = problem.split.train, problem.task
         reader = Reader(
-            read_features(problem.data, self._types),
+            checked_features(problem.data, self._types),
             self._sampling.index,
             problem.target,
             train,

@@ -8,9 +8,14 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from pyg_metapath import graph
-from pyg_metapath.checks import select_nodes
+from pyg_metapath.arrays import as_tensor, select_nodes
 
 _HELD_OUT_SHARE = 0.1
+_MASKS = {
+    "train": ["train_mask"],
+    "val": ["val_mask", "valid_mask", "validation_mask"],
+    "test": ["test_mask"],
+}
 
 
 class Split(NamedTuple):
@@ -60,10 +65,10 @@ def _take_at_random(nodes: Tensor, count: int) -> tuple[Tensor, Tensor]:
 def _read_masks(data: HeteroData, target: str) -> dict[str, Tensor]:
     num_nodes = graph.count_nodes(data, target)
     masks = {}
-    for name in Split._fields:
-        if (value := data[target].get(f"{name}_mask")) is None:
+    for name, keys in _MASKS.items():
+        if (key := next((k for k in keys if k in data[target]), None)) is None:
             continue
-        label, value = f"data['{target}'].{name}_mask", torch.as_tensor(value)
+        label, value = f"data['{target}'].{key}", as_tensor(data[target][key])
         if value.dtype != torch.bool:
             raise TypeError(
                 f"{label} must be a boolean mask (got {value.dtype}); use '.bool()' "

@@ -48,10 +48,10 @@ class Trainer:
     model: Network
     feed: Feed
     problem: Problem
-    settings: Recipe
+    recipe: Recipe
     checkpoint: Checkpoint | None
-    history: list[dict[str, Any]] = field(default_factory=list)
-    _start: float = field(default_factory=time.perf_counter)
+    history: list[dict[str, Any]] = field(default_factory=list, init=False)
+    _start: float = field(default_factory=time.perf_counter, init=False)
 
     def __post_init__(self) -> None:
         problem = self.problem
@@ -66,8 +66,8 @@ class Trainer:
         self._at = _Position()
         self._optimizer = torch.optim.Adam(
             self.model.parameters(),
-            self.settings.lr,
-            weight_decay=self.settings.weight_decay,
+            self.recipe.lr,
+            weight_decay=self.recipe.weight_decay,
             fused=True,
         )
 
@@ -76,7 +76,7 @@ class Trainer:
         loss: Module = LossOf(self.model)
         if self.feed.ranks.size > 1:
             loss = DistributedDataParallel(loss)
-        epochs = self.settings.pretrain_epochs, self.settings.epochs
+        epochs = self.recipe.pretrain_epochs, self.recipe.epochs
         total = sum(epochs[self._at.phase :])
         with tqdm(
             total=total, initial=self._at.epoch, unit="epoch", disable=not self.progress
@@ -117,8 +117,8 @@ class Trainer:
         bar.set_description(phase, refresh=False)
         # With many labels, the loss is least long before the rare ones are learnt.
         usual = "macro_f1" if self.task.multi_label else "loss"
-        by_loss = (self.settings.monitor or usual) == "loss"
-        patience = self.settings.patience or epochs
+        by_loss = (self.recipe.monitor or usual) == "loss"
+        patience = self.recipe.patience or epochs
         while at.epoch < epochs and at.epoch - at.best_epoch <= patience:
             record = {"train_loss": self._train_epoch(loss)} | self._validate()
             seconds = time.perf_counter() - self._start
@@ -153,14 +153,14 @@ class Trainer:
 
     def _steps(self) -> Iterator[Step]:
         ranks, nodes = self.feed.ranks, self.split.train
-        pass_length = math.ceil(len(nodes) / self.settings.batch_size)
+        pass_length = math.ceil(len(nodes) / self.recipe.batch_size)
         steps = min(max(pass_length, _MIN_STEPS), _MAX_STEPS)
-        for _ in range(self.settings.batches_per_epoch or steps):
+        for _ in range(self.recipe.batches_per_epoch or steps):
             if not self._at.batches:
                 order = ranks.agree(nodes[torch.randperm(len(nodes))])
                 self._at.batches += order.tensor_split(pass_length)[::-1]
             batch = self._at.batches.pop()
-            seed = draw_seed() if self.settings.resample else self.sample_seed
+            seed = draw_seed() if self.recipe.resample else self.sample_seed
             roots = ranks.share(batch)
             yield Step(roots, seed, len(roots) / len(batch))
 

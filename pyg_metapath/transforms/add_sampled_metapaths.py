@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 from torch import Tensor
 from torch_geometric.data import HeteroData
 from torch_geometric.data.datapipes import functional_transform
@@ -157,8 +156,7 @@ def _multiply(data: HeteroData, path: MetaPath, weights: list[Any]) -> list[_Mer
     for hop, weight in zip(path.edge_types, weights, strict=True):
         csr = build_csr(data, hop, True, usable_threads(None))
         values = np.ones(len(csr.col)) if weight is None else weight[csr.edge_id]
-        shape = tuple(graph.count_nodes(data, node_type) for node_type in hop[::2])
-        factors.append(csr_array((values, csr.col, csr.rowptr), shape))
+        factors.append(csr.to_scipy(graph.count_nodes(data, hop[2]), values))
     parts = []
     for start in range(0, max(factors[0].shape[0], 1), _ROOTS_PER_PRODUCT):
         rows = reduce(

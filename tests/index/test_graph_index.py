@@ -136,6 +136,22 @@ def test_a_failed_save_leaves_the_earlier_file(data, path, monkeypatch):
     assert [p.read_bytes() for p in path.parent.iterdir()] == [before]
 
 
+def test_a_file_that_is_written_over_in_place_is_not_read(data, path):
+    sampler = MetaPathSampler(data, PATHS, index=path)
+    path.write_bytes(b"")
+    for use in (sampler.sample, sampler.estimate):
+        with pytest.raises(ValueError, match="has been written to"):
+            use([1])
+
+
+def test_a_file_that_is_replaced_or_deleted_is_still_read(data, path):
+    sampler = MetaPathSampler(data, PATHS, index=path)
+    before = sampler.sample(range(8), 0)["a-b-a"].tolist()
+    GraphIndex(random_multigraph(1)).save(path)
+    path.unlink()
+    assert sampler.sample(range(8), 0)["a-b-a"].tolist() == before
+
+
 def test_fit_takes_an_index(tmp_path):
     data, _ = planted_graph(100)
     GraphIndex(data).save(tmp_path / "index")

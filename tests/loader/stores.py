@@ -1,12 +1,19 @@
-"""The least that a FeatureStore and a GraphStore must offer."""
+"""A least FeatureStore, with an attribute class of its own, and a least GraphStore."""
+
+from dataclasses import dataclass
 
 from torch_geometric.data import EdgeAttr, FeatureStore, GraphStore, TensorAttr
 from torch_geometric.index import index2ptr
 
 
+@dataclass
+class ShardAttr(TensorAttr):
+    shard: str = ""
+
+
 class Features(FeatureStore):
     def __init__(self, data):
-        super().__init__()
+        super().__init__(ShardAttr)
         self.__dict__["tensors"] = {
             (kind, name): value
             for kind, store in data.node_items() + data.edge_items()
@@ -15,6 +22,7 @@ class Features(FeatureStore):
         }
 
     def _get_tensor(self, attr):
+        assert attr.shard == "own"
         value = self.tensors[attr.group_name, attr.attr_name]
         return value if attr.index is None else value[attr.index]
 
@@ -22,7 +30,7 @@ class Features(FeatureStore):
         return self.tensors[attr.group_name, attr.attr_name].shape
 
     def get_all_tensor_attrs(self):
-        return [TensorAttr(*key) for key in self.tensors]
+        return [ShardAttr(*key, shard="own") for key in self.tensors]
 
     _put_tensor = _remove_tensor = None
 

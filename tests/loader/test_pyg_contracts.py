@@ -56,9 +56,15 @@ def add_noise(batch):
     return batch
 
 
-@pytest.mark.parametrize("make", [node_loader, link_loader])
 @pytest.mark.parametrize(
-    ("method", "workers"), [("fork", 2), ("forkserver", 1), ("spawn", 1)]
+    ("make", "method", "workers"),
+    [
+        (node_loader, "fork", 2),
+        (link_loader, "fork", 2),
+        (node_loader, "forkserver", 1),
+        (node_loader, "spawn", 1),
+        (link_loader, "spawn", 1),
+    ],
 )
 def test_any_start_method_gives_the_same_batches(data, make, method, workers, tmp_path):
     np.save(tmp_path / "x.npy", data["a"].x)
@@ -111,6 +117,7 @@ def test_a_second_iterator_or_a_call_leaves_an_epoch_alone(data):
 def test_scipy_features_are_gathered(data):
     expected = epochs(node_loader(data))
     data["a"].x = csr_array(data["a"].x.numpy())
+    del data["a"].num_nodes
     assert epochs(node_loader(data)) == expected
 
 

@@ -187,6 +187,16 @@ def test_state_dict_and_reset(data, sampler):
     assert not any(map(torch.equal, twin.parameters(), model.parameters()))
 
 
+def test_reset_reaches_the_activation(data, sampler):
+    model = GraphMSE.from_data(
+        data, sampler.metapaths, 2, hidden_channels=4, act="prelu"
+    )
+    (act,) = (m for m in model.modules() if isinstance(m, torch.nn.PReLU))
+    act.weight.data.fill_(9)
+    model.reset_parameters()
+    assert act.weight.item() == 0.25
+
+
 def test_type_without_features_or_size_is_named():
     with pytest.raises(ValueError, match="'b' has no features"):
         GraphMSE({"a": 3}, 2, [MetaPath([AB])])

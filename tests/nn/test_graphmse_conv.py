@@ -4,6 +4,7 @@ from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch_geometric.nn import MessagePassing
 
+from benchmarks.memory import LiveTensors
 from pyg_metapath import MetaPathSampler
 from pyg_metapath.nn import GraphMSEConv
 from pyg_metapath.nn.dropout import dropout
@@ -54,6 +55,29 @@ def test_fused_route_equals_one_message_for_each_instance(
         monkeypatch.setattr(f"pyg_metapath.nn.encoders.{name}", limits)
     conv.fuse = True
     assert_close(run(), expected, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("density", [0.05, 1])
+@pytest.mark.parametrize("autocast", [False, True])
+def test_a_large_table_is_computed_again_and_not_kept(density, autocast, monkeypatch):
+    data = random_multigraph(0, 40, 600, widths=dict.fromkeys("abc", 100))
+    x_dict = {t: x * (torch.rand_like(x) < density) for t, x in data.x_dict.items()}
+    sampler = MetaPathSampler(data, ["a-b-a"], 10)
+    conv, found = GraphMSEConv(100, 8, sampler.metapaths, 64), sampler.sample(range(9))
+    monkeypatch.setattr("pyg_metapath.nn.encoders.projection._CHEAP_ON_CPU", 0)
+    monkeypatch.setattr("pyg_metapath.nn.encoders.projection._CACHED_ROWS", 7)
+
+    def run():
+        with LiveTensors() as live, torch.autocast("cpu", enabled=autocast):
+            out = conv(x_dict, found)
+        return live.held, torch.autograd.grad(out.sum(), [*conv.parameters()])
+
+    held, expected = run()
+    monkeypatch.setattr("pyg_metapath.nn.encoders.hidden._MAX_KEPT", 0)
+    lean, gradients = run()
+    assert lean < held - 40 * 64 * 4
+    for own, other in zip(gradients, expected, strict=True):
+        assert (own - other).norm() <= (0.02 if autocast else 1e-5) * other.norm()
 
 
 @pytest.mark.parametrize("hidden", [(), 4])

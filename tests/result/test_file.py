@@ -8,7 +8,13 @@ from torch.testing import assert_close
 
 from pyg_metapath import GraphIndex, load
 from pyg_metapath.archive import Archive
-from tests.graphs import AB, BA, make_graph, with_twin_of_first_author, without_features
+from tests.graphs import (
+    AB,
+    BA,
+    stored_graph,
+    with_twin_of_first_author,
+    without_features,
+)
 
 STORED = Path(__file__).parent / "version-1"
 
@@ -121,17 +127,6 @@ def test_a_failed_save_leaves_the_earlier_file(data, file, quick_fit, monkeypatc
     with pytest.raises(OSError, match="No space"):
         quick_fit(data).save(file)
     assert [path.read_bytes() for path in file.parent.iterdir()] == [before]
-
-
-def stored_graph():
-    """Made without a generator, whose stream might change."""
-    pairs = [
-        (a, (a * k * 7 + k) % 10 * 3 + a % 3) for a in range(60) for k in (1, 2, 3)
-    ]
-    data = make_graph({"a": 60, "b": 30}, {AB: pairs, BA: [(b, a) for a, b in pairs]})
-    data["a"].y = torch.arange(60) % 3
-    data["a"].x = torch.arange(120.0).view(60, 2).sin() + data["a"].y[:, None] / 2
-    return data
 
 
 @pytest.mark.parametrize("kind", ["solved", "graphmse", "hahe"])

@@ -54,6 +54,7 @@ def test_many_predictions_from_tables_equal_those_from_features(
     result = solve(data, max_hops=2)
     expected = result.embed(), result.predict_proba()
     monkeypatch.setattr("pyg_metapath.train.feed._ROOTS_PER_PASS", 8)
+    monkeypatch.setattr("pyg_metapath.train.feed._MANY_SAMPLES", 32)
     monkeypatch.setattr("pyg_metapath.nn.solved._NODES_PER_PASS", 64)
     monkeypatch.setattr("pyg_metapath.train.feed.Feed.load", None)
     torch.testing.assert_close((result.embed(), result.predict_proba()), expected)

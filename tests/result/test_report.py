@@ -43,7 +43,8 @@ def test_plots_show_the_result(data, fit_any):
     assert [bar.get_width() for bar in bars] == [
         e.importance for e in result.ranking[:2]
     ]
-    assert result.plot.attention(nodes=range(30)).images[0].get_array().shape[1] == 30
+    shown = result.plot.attention(nodes=("author", range(30)))
+    assert shown.images[0].get_array().shape[1] == 30
     assert (
         sum(len(c.get_offsets()) for c in result.plot.embeddings().collections) == 200
     )

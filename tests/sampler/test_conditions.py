@@ -260,11 +260,12 @@ def test_bad_weights_and_times(values, options, error, message):
         MetaPathSampler(data, [[AB]], **options)
 
 
-def test_a_mirror_without_times_is_refused():
+@pytest.mark.parametrize("option", ["time_attr", "weight_attr"])
+def test_a_mirror_without_the_attribute_is_refused(option):
     data = make_graph({"a": 1, "b": 2}, {AB: [[0, 0], [0, 1]], BA: [[1, 0], [0, 0]]})
-    data[AB].time = torch.tensor([1, 2])
-    with pytest.raises(ValueError, match="would show the future"):
-        MetaPathSampler(data, [[AB, BA]], time_attr="time")
+    data[AB].v = torch.tensor([1, 2])
+    with pytest.raises(ValueError, match=r"mirrors .* but lacks its 'v'"):
+        MetaPathSampler(data, [[AB, BA]], **{option: "v"})
 
 
 @pytest.mark.parametrize(

@@ -89,12 +89,13 @@ def test_recycled_memory_never_overwrites_a_live_view(data):
 
 
 @pytest.mark.parametrize("early_import", ["import pyg_metapath", ""])
+@pytest.mark.process
 def test_forked_child_samples_alike_and_does_not_hang(early_import, tmp_path):
     output = run_python(
         f"""
+        {early_import}
         import os, signal, torch
         from torch_geometric.data import HeteroData
-        {early_import}
 
         data = HeteroData(a={{"num_nodes": 9999}})
         data["a", "to", "a"].edge_index = torch.randint(9999, (2, 300_000))

@@ -18,17 +18,18 @@ def ends_of(found):
     return [row[row >= 0].tolist() for row in found.index[:, :, 1]]
 
 
-@pytest.mark.parametrize("bound", [-1, 0, 1, 3])
 @pytest.mark.parametrize(("size", "num_edges"), [(8, 20), (40, 100), (30, 3000)])
-def test_draws_distinct_ends_up_to_the_bound(size, num_edges, bound):
+def test_draws_distinct_ends_up_to_the_bound(size, num_edges):
     data = random_multigraph(0, size, num_edges)
     paths = enumerate_metapaths(data, "a", max_hops=3)[::3]
-    for path, found in EndNodeSampler(data, paths, bound).sample(range(size)).items():
-        assert torch.equal(found.packed[:, 0], found.batch)
-        for root, drawn in enumerate(ends_of(found)):
-            ends = all_ends(data, path, root)
-            assert sorted(drawn) == sorted(ends.intersection(drawn))
-            assert len(drawn) == (len(ends) if bound < 0 else min(bound, len(ends)))
+    every = {path: [all_ends(data, path, i) for i in range(size)] for path in paths}
+    for bound in (-1, 0, 1, 3):
+        sample = EndNodeSampler(data, paths, bound).sample(range(size))
+        for path, found in sample.items():
+            assert torch.equal(found.packed[:, 0], found.batch)
+            for drawn, ends in zip(ends_of(found), every[path], strict=True):
+                assert sorted(drawn) == sorted(ends.intersection(drawn))
+                assert len(drawn) == (len(ends) if bound < 0 else min(bound, len(ends)))
 
 
 def lopsided(num_nodes, copies):

@@ -3,7 +3,8 @@
 import pytest
 import torch
 
-from pyg_metapath import MetaPathSampler
+from benchmarks.memory import peak, reset_peak
+from pyg_metapath import MetaPathSampler, enumerate_metapaths
 from tests.graphs import AB, make_graph, random_multigraph, star
 from tests.subprocesses import run_python
 
@@ -112,6 +113,7 @@ def test_cap_bounds_the_memory_of_many_wide_roots():
     assert sampler.sample(range(200))["b-a-b"].index.shape == (200, 4, 3)
 
 
+@pytest.mark.process
 def test_refused_request_stays_within_the_budget(tmp_path):
     grown = run_python(
         """
@@ -131,3 +133,13 @@ def test_refused_request_stays_within_the_budget(tmp_path):
         tmp_path,
     )
     assert int(grown) * 1024 <= 2**27
+
+
+@pytest.mark.process
+def test_many_small_results_take_little_more_than_their_size():
+    data = random_multigraph(0)
+    paths = enumerate_metapaths(data, "a", 6)[-1000:]
+    sampler = MetaPathSampler(data, paths, 1, pad_to=10)  # Each has 280 KiB.
+    before = reset_peak()
+    held = [found.index for found in sampler.sample([0] * 512).values()]
+    assert peak() - before < 1.4 * sum(index.nbytes for index in held)

@@ -25,7 +25,7 @@ def test_unbounded_sample_equals_brute_force(seed, revisit):
             )
 
 
-@pytest.mark.parametrize("hops", [4, 5, 8, 9, 20])
+@pytest.mark.parametrize("hops", [4, 5, 6, 7, 8, 9, 20])
 def test_long_paths_walk_round_a_cycle(hops):
     data = make_graph({"a": 30}, {AA: [(i, (i + 1) % 30) for i in range(30)]})
     path = MetaPath([AA] * hops)

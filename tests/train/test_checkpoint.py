@@ -111,3 +111,11 @@ def test_a_damaged_checkpoint_or_a_bad_place_is_refused(data, tmp_path):
         fit(data, "author", checkpoint=file, **OPTIONS)
     with pytest.raises(NotADirectoryError):
         fit(data, "author", checkpoint=file / "run", **OPTIONS | {"epochs": 10**9})
+
+
+def test_a_checkpoint_reads_no_more_of_the_graph_than_training(
+    data, quick_fit, tmp_path
+):
+    data["venue", "in", "land"].edge_index = torch.zeros(2, 1, dtype=torch.int64)
+    result = quick_fit(data, checkpoint=tmp_path / "state")  # 'land' has no size.
+    assert max(map(len, result.model.metapaths)) == 2

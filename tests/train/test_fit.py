@@ -18,7 +18,7 @@ def test_finds_the_planted_path(solver, device):
     assert list(MetaPathSampler(data, best).sample([0])) == best
 
 
-@pytest.mark.parametrize("preset", ["default", "paper"])
+@pytest.mark.parametrize("preset", [None, "paper"])
 def test_a_seed_fixes_the_result(data, quick_fit, preset, model):
     first, same, other = (
         quick_fit(

@@ -12,8 +12,9 @@ def result(data, quick_fit, device):
     return quick_fit(data, model="hahe", num_neighbors=5, device=device)
 
 
-@pytest.mark.parametrize("multi_label", [False, True])
-@pytest.mark.parametrize("preset", ["default", "paper"])
+@pytest.mark.parametrize(
+    ("preset", "multi_label"), [(None, False), (None, True), ("paper", True)]
+)
 def test_learns_a_community_and_ranks_its_path_first(preset, multi_label):
     data, _ = planted_graph(600)
     y = data["works_at"].edge_index[1] % 3

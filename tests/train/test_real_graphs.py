@@ -9,12 +9,20 @@ from benchmarks.graphs import (
     apply_split,
     load_real,
 )
-from pyg_metapath import fit
+from pyg_metapath import MetaPathLoader, fit
 
 pytestmark = pytest.mark.skipif(
     not os.environ.get(DATA_SETTING),
     reason=f"set {DATA_SETTING} to the folder of real graphs",
 )
+
+
+def test_a_raw_graph_gives_dense_instances_without_preparation(tmp_path, monkeypatch):
+    data, path = load_real("dblp_magnn"), "author-paper-conference-paper-author"
+    monkeypatch.chdir(tmp_path)
+    batch = next(iter(MetaPathLoader(data, path, batch_size=512)))
+    assert batch.instances[path].count.min() > 0
+    assert not any(tmp_path.iterdir())
 
 
 # One split varies more than the mean of ten that docs/benchmarks.md reports.
@@ -24,10 +32,10 @@ pytestmark = pytest.mark.skipif(
         ("dblp_gtn", "paper", 0.92),
         ("acm_gtn", "paper", 0.90),
         ("imdb_gtn", "paper", 0.54),
-        ("dblp_gtn", "default", 0.935),
-        ("acm_gtn", "default", 0.915),
-        ("imdb_gtn", "default", 0.63),
-        ("yelp_hahe", "default", 0.92),
+        ("dblp_gtn", None, 0.935),
+        ("acm_gtn", None, 0.915),
+        ("imdb_gtn", None, 0.63),
+        ("yelp_hahe", None, 0.92),
     ],
 )
 def test_graphmse_scores(name, floor, preset):

@@ -8,11 +8,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Linear, Module, Parameter, ParameterList
+from torch_geometric.nn.inits import reset
 
 from pyg_metapath.nn.dropout import dropout
-from pyg_metapath.nn.encoders.projection import (
-    PathProjection,
-)
+from pyg_metapath.nn.encoders.projection import PathProjection
 from pyg_metapath.nn.encoders.slots import Slot, Slots, Stacked
 from pyg_metapath.ops.sparse_product import sparse_if_faster
 
@@ -83,6 +82,7 @@ class Encoders(Module, ABC):
                 bias.copy_(new.bias)
         if self.count_weight is not None:
             self.count_weight.zero_()
+        reset(self.act)
 
     def layers(self) -> list[list[tuple[Tensor, Tensor]]]:
         r"""Returns each path's MLP, as the :obj:`weight` and :obj:`bias` that each of

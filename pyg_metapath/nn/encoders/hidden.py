@@ -2,18 +2,14 @@
 activate, and sum."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 from torch import Tensor
 from torch.nn import ReLU, Sigmoid
-from torch.utils.checkpoint import checkpoint
 
 from pyg_metapath.nn.encoders.base import ALL, Encoders
-from pyg_metapath.nn.encoders.projection import (
-    PathProjection,
-    is_cheap_for_all,
-    project_all,
-)
+from pyg_metapath.nn.encoders.projection import is_cheap_for_all, project_all
 from pyg_metapath.nn.encoders.slots import Stacked
 from pyg_metapath.nn.precision import widen
 from pyg_metapath.ops.activated_sum import Gather, activated_sum
@@ -40,26 +36,15 @@ class HiddenEncoders(Encoders):
                 *project_all(xs, first, self.slots, stacked), self.biases[0]
             )
 
-        def encode(own: PathProjection, bias: Tensor, *weights: Tensor) -> Tensor:
-            return self._sum(own.table(weights), own.gather, bias)
-
-        sums, biases = [], self.biases[0].split(1)
+        sums = []
         for (own, weights), bias in zip(
-            self._each_path(xs, stacked), biases, strict=True
+            self._each_path(xs, stacked), self.biases[0].split(1), strict=True
         ):
+            add_up = partial(self._sum, gather=own.gather, bias=bias)
             if sum(map(len, own.nodes)) * bias.numel() <= _MAX_KEPT:
-                sums.append(encode(own, bias, *weights))
+                sums.append(add_up(own.table(weights)))
             else:
-                sums.append(
-                    checkpoint(
-                        encode,
-                        own,
-                        bias,
-                        *weights,
-                        use_reentrant=False,
-                        preserve_rng_state=False,
-                    )
-                )
+                sums.append(own.with_lean_table(weights, add_up))
         return torch.cat(sums)
 
     def encode_padded(self, xs: Sequence[Tensor], stacked: Stacked) -> Tensor:

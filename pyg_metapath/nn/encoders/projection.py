@@ -1,15 +1,16 @@
 """Applies a first layer to as few nodes as it cheaply can."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.autograd.graph import saved_tensors_hooks
 
 from pyg_metapath.nn.compact import compact
 from pyg_metapath.nn.encoders.slots import Slots, Stacked
 from pyg_metapath.ops.activated_sum import Gather
-from pyg_metapath.ops.sparse_product import product
+from pyg_metapath.ops.sparse_product import product, transposed_product
 from pyg_metapath.rows import CsrRows
 
 # With fewer multiplications than this for each slot, projecting all nodes is quicker
@@ -17,6 +18,7 @@ from pyg_metapath.rows import CsrRows
 # in the time of a few launches.
 _CHEAP_ON_CPU, _CHEAP_ON_GPU = 2**22, 2**30
 _MAX_VALUES = 2**27
+_CACHED_ROWS = 2048
 
 
 def is_cheap_for_all(xs: Sequence[Tensor], weights: Sequence[Tensor]) -> bool:
@@ -74,11 +76,75 @@ class PathProjection(NamedTuple):
         return cls(xs, nodes, Gather(torch.cat(rows), start[None], ptr[None]))
 
     def table(self, weights: Sequence[Tensor]) -> Tensor:
-        chosen = (
-            x.index_select(0, node) if isinstance(x, Tensor) else x.select(node)
-            for x, node in zip(self.xs, self.nodes, strict=True)
-        )
-        return torch.cat([*map(product, chosen, weights)])
+        return torch.cat([*map(product, map(_select, self.xs, self.nodes), weights)])
+
+    def with_lean_table(
+        self, weights: Sequence[Tensor], use: Callable[[Tensor], Tensor]
+    ) -> Tensor:
+        """Returns `use(table)`, but computes the table again for the backward pass
+        rather than keep it."""
+        device = weights[0].device.type
+        dtype = torch.get_autocast_dtype(device) if _is_cast(device) else None
+
+        def compute() -> Tensor:
+            return _LeanTable.apply(self.nodes, dtype, *self.xs, *weights)
+
+        table = compute()
+        address = id(table)
+        with saved_tensors_hooks(
+            lambda x: None if id(x) == address else x.detach(),
+            lambda x: compute().detach() if x is None else x,
+        ):
+            return use(table)
+
+
+class _LeanTable(torch.autograd.Function):
+    """`PathProjection.table`, which keeps no features, and has few in flight."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, nodes: Sequence[Tensor], dtype: torch.dtype | None, *inputs: Any
+    ) -> Tensor:
+        xs, weights = inputs[: len(nodes)], inputs[len(nodes) :]
+        ctx.nodes, ctx.xs, ctx.dtype = nodes, xs, dtype
+        ctx.save_for_backward(*weights, *(x for x in xs if isinstance(x, Tensor)))
+        table = weights[0].new_empty(sum(map(len, nodes)), weights[0].size(1))
+        with torch.autocast(table.device.type, dtype, enabled=dtype is not None):
+            for i, node, rows in _pieces(nodes, table):
+                rows.copy_(product(_select(xs[i], node), weights[i]))
+        return table
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        xs, weights = ctx.xs, ctx.saved_tensors[: len(ctx.xs)]
+        needs_grad = zip(xs, ctx.needs_input_grad[2:], strict=False)
+        for_xs = [torch.zeros_like(x) if needs else None for x, needs in needs_grad]
+        for_weights = [torch.zeros_like(weight) for weight in weights]
+        with torch.autocast(grad.device.type, ctx.dtype, enabled=ctx.dtype is not None):
+            for i, node, rows in _pieces(ctx.nodes, grad):
+                x = _select(xs[i], node)
+                for_weights[i] += transposed_product(x, len(weights[i]), rows)
+                if (own := for_xs[i]) is not None:
+                    own.index_add_(0, node, (rows @ weights[i].T).to(own.dtype))
+        return None, None, *for_xs, *for_weights
+
+
+def _pieces(
+    nodes: Sequence[Tensor], table: Tensor
+) -> Iterator[tuple[int, Tensor, Tensor]]:
+    """Yields a position, some of its nodes, and their rows of the table."""
+    step = _CACHED_ROWS if table.is_cpu else max(len(table), 1)
+    for i, rows in enumerate(table.split([*map(len, nodes)])):
+        for piece in zip(nodes[i].split(step), rows.split(step), strict=True):
+            yield i, *piece
+
+
+def _select(x: Tensor | CsrRows, nodes: Tensor) -> Tensor | CsrRows:
+    return x.index_select(0, nodes) if isinstance(x, Tensor) else x.select(nodes)
+
+
+def _is_cast(device: str) -> bool:
+    return torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
 
 
 def _choose(column: Tensor, num_nodes: int) -> tuple[Tensor, Tensor]:

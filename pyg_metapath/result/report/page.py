@@ -21,7 +21,7 @@ _PLOTS = "schema", "importance", "attention", "embeddings", "learning_curves"
 
 def write_report(result: "FitResult", path: FilePath) -> None:
     templates = Environment(
-        loader=PackageLoader("pyg_metapath.report", ""),
+        loader=PackageLoader("pyg_metapath.result.report", ""),
         autoescape=True,
         undefined=StrictUndefined,
     )

@@ -59,11 +59,9 @@ class Factors:
             ).sorted_indices()
         ((stored, backwards),) = route
         csr = build_csr(self._data, stored, False, self._num_threads, backwards)
-        num_cols = graph.count_nodes(self._data, stored[0 if backwards else 2])
-        # SciPy would widen `col` to the type of `rowptr`.
-        rowptr = csr.rowptr.astype(np.int32) if len(csr.col) < 2**31 else csr.rowptr
-        ones = np.ones(len(csr.col), np.float32)
-        return csr_array((ones, csr.col, rowptr), shape=(len(rowptr) - 1, num_cols))
+        return csr.to_scipy(
+            graph.count_nodes(self._data, stored[0 if backwards else 2])
+        )
 
 
 def pattern(matrix: csr_array) -> Csr:

@@ -8,11 +8,19 @@ import torch
 from torch import Tensor
 
 from pyg_metapath import graph
-from pyg_metapath.checks import NodeIds, select_nodes
+from pyg_metapath.arrays import NodeIds, select_nodes, strip_type
 from pyg_metapath.metapath import MetaPath
 from pyg_metapath.nn import HAHE
-from pyg_metapath.report.schema_drawing import draw_schema
-from pyg_metapath.report.style import ACCENT, INK, LITERAL, MUTED, SECOND, axes, shorten
+from pyg_metapath.result.report.schema_drawing import draw_schema
+from pyg_metapath.result.report.style import (
+    ACCENT,
+    INK,
+    LITERAL,
+    MUTED,
+    SECOND,
+    axes,
+    shorten,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -126,6 +134,7 @@ class Plots:
 
     def _choose(self, nodes: NodeIds | None) -> Tensor:
         count = graph.count_nodes(self._result.data, self._result.target)
+        nodes = strip_type("'nodes'", nodes, self._result.target)
         ids = select_nodes("'nodes'", nodes, count)
         return ids[:: math.ceil(count / _MAX_NODES)] if nodes is None else ids
 

@@ -9,7 +9,7 @@ from torch_geometric.data import HeteroData
 from pyg_metapath import graph
 from pyg_metapath.graph import EdgeType
 from pyg_metapath.metapath import MetaPath
-from pyg_metapath.report.style import ACCENT, INK, LITERAL, MUTED, shorten
+from pyg_metapath.result.report.style import ACCENT, INK, LITERAL, MUTED, shorten
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -49,8 +49,8 @@ def draw_schema(
             box,
         )
     for node_type, point in place.items():
-        known = node_type in data.node_types and data[node_type].num_nodes is not None
-        count = f"\n{graph.count_nodes(data, node_type):,}" if known else ""
+        size = graph.infer_count(data, node_type)
+        count = "" if size is None else f"\n{size:,}"
         fill, ink = (INK, "white") if node_type == target else ("#eef2f7", INK)
         box = {"boxstyle": "round,pad=0.4", "color": fill}
         _write(ax, point, shorten(node_type, 24) + count, 9, ink, box)
