@@ -3,13 +3,30 @@ PYTHON ?= python3
 BIN := .venv/bin
 CXX_SOURCES := $(wildcard csrc/*.cpp csrc/*.h)
 
-.PHONY: demo test gpu lint format wheel install clean
+.PHONY: demo test sanitize gpu docs lint format wheel install clean
 
 demo: install
 	$(BIN)/pyg-metapath demo
 
+# Several processes of one thread. The tests of threading name their own counts.
 test: install
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive \
+	  $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+# The tests of the extension, on a copy built with AddressSanitizer and UBSan. Needs GCC.
+SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
+sanitize: .venv/tools
+	rm -rf build/sanitized
+	CXXFLAGS="$(SANITIZE) -g1 -D_GLIBCXX_ASSERTIONS" LDFLAGS="$(SANITIZE)" \
+	  $(BIN)/python setup.py --quiet build --build-base build/sanitized --build-lib build/sanitized
+	cp -r tests benchmarks pyproject.toml build/sanitized
+	cd build/sanitized && ASAN_OPTIONS=detect_leaks=0 \
+	  LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
+	  ../../$(BIN)/python -m pytest --capture=sys -m "not process" -k "not triton" \
+	  tests/index tests/sampler tests/ops tests/transforms tests/loader/test_metapath_loader.py
+
+docs: install
+	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/docs
 
 # Everything that needs a GPU, in the environment of $(PYTHON), which must hold the package.
 gpu:
@@ -37,7 +54,7 @@ wheel: .venv/tools
 install: .venv/installed
 
 clean:
-	rm -rf .venv .conda build dist *.egg-info pyg_metapath/*.so
+	rm -rf .venv build dist *.egg-info pyg_metapath/*.so
 
 .venv/tools: requirements-dev.txt
 	$(PYTHON) -m venv .venv

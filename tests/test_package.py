@@ -1,50 +1,60 @@
-import doctest
-import importlib
-import pkgutil
+"""What is installed, and how it loads."""
+
 import re
-from dataclasses import fields
+import shutil
 from pathlib import Path
 
 import pytest
+import torch
 
 import pyg_metapath
-from pyg_metapath.train.graphmse_recipe import GraphMSERecipe
-from pyg_metapath.train.hahe_recipe import HAHERecipe
+from pyg_metapath import _C, threads
+from pyg_metapath.cli import main
+from tests.subprocesses import run_python
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_run_and_links_resolve(page):
-    text, names = page.read_text("utf-8"), {}
-    for example in EXAMPLE.findall(text):
-        exec(example, names)
-    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", text)
-    assert [link for link in links if not (page.parent / link).exists()] == []
-
-
-def test_docstring_examples():
-    found = pkgutil.walk_packages(pyg_metapath.__path__, "pyg_metapath.")
-    found = [m for m in found if "triton" not in m.name]  # Triton is optional.
-    results = [doctest.testmod(importlib.import_module(m.name)) for m in found]
-    assert sum(result.attempted for result in results) > 0
-    assert sum(result.failed for result in results) == 0
-
-
-def test_every_setting_is_documented():
-    text = (ROOT / "docs/fit.md").read_text("utf-8")
-    settings = fields(GraphMSERecipe) + fields(HAHERecipe)
-    assert [f.name for f in settings if f"`{f.name}`" not in text] == []
+PACKAGE, EXTENSION = Path(pyg_metapath.__file__).parent, Path(_C.__file__)
 
 
 def test_the_extension_does_not_link_torch():
-    binary = Path(pyg_metapath._C.__file__).read_bytes()
-    assert not re.search(rb"libtorch|libc10", binary)
+    assert not re.search(rb"libtorch|libc10", EXTENSION.read_bytes())
 
 
 def test_types_are_shipped():
-    package = Path(pyg_metapath.__file__).parent
-    assert (package / "py.typed").exists()
-    assert (package / "_C.pyi").exists()
+    assert (PACKAGE / "py.typed").exists()
+    assert (PACKAGE / "_C.pyi").exists()
+
+
+def test_a_failure_to_load_the_extension_shows_its_cause(tmp_path):
+    copy = shutil.copytree(PACKAGE, tmp_path / "pyg_metapath")
+    (copy / EXTENSION.name).write_bytes(b"not a library" * 9)
+    output = run_python(
+        f"""
+        import os, sys
+        sys.meta_path = [f for f in sys.meta_path if "Editable" not in repr(f)]
+        for _ in range(2):
+            try:
+                import pyg_metapath
+            except ImportError as error:
+                print(error)
+            if os.path.exists(library := {str(copy / EXTENSION.name)!r}):
+                os.remove(library)
+                sys.path_importer_cache.clear()
+        """,
+        tmp_path,
+    )
+    damaged, missing = output.splitlines()
+    assert damaged.startswith(str(copy / EXTENSION.name))  # The loader's own words.
+    assert "is not built for this Python" in missing
+
+
+def test_a_serial_build_says_so(monkeypatch, capsys):
+    monkeypatch.setattr(_C, "HAS_OPENMP", False)
+    threads._say_serial.cache_clear()
+    with pytest.warns(UserWarning, match="built without OpenMP") as said:
+        counts = [
+            threads.usable_threads(count) for count in (1, 2, torch.get_num_threads())
+        ]
+    assert (counts, len(said)) == ([1, 1, 1], 1)
+    with pytest.raises(SystemExit):
+        main(["--version"])
+    assert "without OpenMP" in capsys.readouterr().out
