@@ -13,7 +13,7 @@ def run(*arguments):
         text=True,
         timeout=300,
         cwd=Path(__file__).parents[1],
-        env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
+        env=os.environ | {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"},
     )
     assert done.returncode == 0, done.stderr
     return done.stdout
@@ -25,13 +25,13 @@ def run_python(code, tmp_path):
     return run(script)
 
 
-def run_ranks(*arguments):
-    """Runs `torchrun` with two ranks on loopback."""
+def run_ranks(*arguments, count=2):
+    """Runs `torchrun` on loopback."""
     meeting = (
         "--rdzv-backend=c10d",
         "--rdzv-endpoint=127.0.0.1:0",
         "--local-addr=127.0.0.1",
     )
     return run(
-        "-m", "torch.distributed.run", *meeting, "--nproc-per-node=2", *arguments
+        "-m", "torch.distributed.run", *meeting, f"--nproc-per-node={count}", *arguments
     )

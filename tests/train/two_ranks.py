@@ -37,12 +37,12 @@ def make_graph():
     return data
 
 
-def first_step(data, roots, wrap):
+def first_step(data, roots, wrap, device="cpu"):
     torch.manual_seed(0)
-    model = GraphMSE.from_data(data, PATHS, 4)
-    found = MetaPathSampler(data, PATHS).sample(roots, seed=0)
+    model = GraphMSE.from_data(data, PATHS, 4).to(device)
+    found = MetaPathSampler(data, PATHS).sample(roots, seed=0).to(device)
     wrapped = wrap(model)
-    wrapped(data.x_dict, found).square().mean().backward()
+    wrapped(data.to(device).x_dict, found).square().mean().backward()
     grads = {n: p.grad for n, p in model.named_parameters() if "alignment" not in n}
     return grads, model.conv.selection.weight
 
