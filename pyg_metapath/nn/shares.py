@@ -23,13 +23,18 @@ def instance_shares(found: Instances, mean: Mean) -> Tensor:
     if mean != "branches" or found.num_instances == 0:
         exponent = -0.5 if mean == "sqrt" else -1
         return found.count.float().pow(exponent).index_select(0, parent)
-    nodes = found.packed
+    nodes, size = found.packed, max(found.num_roots, found.num_instances + 1)
     starts = torch.ones_like(parent, dtype=torch.bool)
     starts[1:] = parent[1:] != parent[:-1]
     num_options = torch.ones_like(parent, dtype=torch.float32)
     for hop in range(1, found.num_hops):
         starts[1:] |= nodes[1:, hop] != nodes[:-1, hop]
-        branches = parent.bincount(starts.float())
-        num_options *= branches.index_select(0, parent)
+        num_options *= _over_siblings(starts.float(), parent, size)
         parent = starts.cumsum(dim=0)
-    return (num_options * parent.bincount().index_select(0, parent)).reciprocal()
+    leaves = _over_siblings(torch.ones_like(num_options), parent, size)
+    return (num_options * leaves).reciprocal()
+
+
+def _over_siblings(values: Tensor, parent: Tensor, size: int) -> Tensor:
+    """Gives each row the sum of its parent's. `bincount` would wait for a GPU."""
+    return values.new_zeros(size).index_add_(0, parent, values).index_select(0, parent)
