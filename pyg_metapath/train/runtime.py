@@ -14,7 +14,9 @@ from pyg_metapath.ranks import Ranks, is_launched
 
 def choose_device(device: str | torch.device) -> torch.device:
     if device == "auto":
-        device = "cuda" if torch.cuda.is_available() else "cpu"
+        needed = int(os.environ.get("LOCAL_WORLD_SIZE", 1))  # NCCL's ranks share none.
+        has_enough = torch.cuda.is_available() and torch.cuda.device_count() >= needed
+        device = "cuda" if has_enough else "cpu"
     try:
         device = torch.device(device)
     except RuntimeError:
