@@ -25,7 +25,8 @@ def test_example_learns(example, size, least):
 
 
 @pytest.mark.skipif(not find_spec("lightning"), reason="needs Lightning")
-def test_lightning_on_two_ranks():
+def test_lightning_on_two_ranks(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     code = """
 from examples.lightning_trainer import main
 for model in "graphmse", "hahe":

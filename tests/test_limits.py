@@ -40,7 +40,7 @@ def test_a_full_disk_or_a_kill_leaves_the_earlier_file(tmp_path):
 
         torch.set_num_threads(1)
         data, path = planted_graph(100)
-        result = fit(data, "author", metapaths=[path], progress=False)
+        result = fit(data, "author", metapaths=[path], device="cpu", progress=False)
         state = {{"weights": torch.ones(9999)}}
         saves = GraphIndex(data).save, result.save, result.report
         for number, save in enumerate([*saves, lambda f: save_object(state, f)]):

@@ -51,7 +51,9 @@ def test_values_and_gradients_equal_the_papers_equations(
     frozen = model.conv.selection.weight.clone()
 
     torch.manual_seed(1)
-    shifts = [int(torch.randint(1, 3, ()))] if model.training else [1, 2]
+    shifts = (
+        [int(torch.randint(1, 3, (1,), device=device))] if model.training else [1, 2]
+    )
     torch.manual_seed(1)
     logits, alignment = model(x_dict, found, return_alignment_loss=True)
     loss = F.cross_entropy(logits, Y.to(device)) + alignment

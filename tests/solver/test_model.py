@@ -1,5 +1,7 @@
 """The closed form, through `fit`."""
 
+import copy
+
 import pytest
 import torch
 from torch.testing import assert_close
@@ -58,10 +60,11 @@ def test_the_model_gives_what_the_regressions_predicted(data, solve, settings):
 def test_the_model_takes_batches_and_whole_graphs(data, solve):
     result = solve(without_features(data, "venue"), max_hops=2, num_neighbors=-1)
     graph, paths = result.data, result.model.metapaths
+    model = copy.deepcopy(result.model).cpu()
     batch = next(iter(MetaPathLoader(graph, paths, -1, batch_size=9)))
     whole = MetaPathSampler(graph, paths, -1).sample(range(9))
     for inputs in [(batch.x_dict, batch.instances), (graph.x_dict, whole)]:
-        assert_close(result.model(*inputs).softmax(1), result.predict_proba(range(9)))
+        assert_close(model(*inputs).softmax(1), result.predict_proba(range(9)))
 
 
 @pytest.mark.parametrize("revisit", [False, True])
@@ -73,7 +76,7 @@ def test_a_root_never_reads_its_own_label(revisit):
     result = fit(data, "a", metapaths=paths, revisit=revisit, progress=False)
     tables = [w for w in result.model.weights if w.reading.view == "labels"]
     assert tables
-    assert all(torch.equal(table.ids, result.split.train) for table in tables)
+    assert all(torch.equal(table.ids.cpu(), result.split.train) for table in tables)
 
     node, before = result.split.train[0], result.contributions()
     with torch.no_grad():

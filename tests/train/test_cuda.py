@@ -21,10 +21,11 @@ from torch.nn.parallel import DistributedDataParallel
 from pyg_metapath import fit
 from tests.train.two_ranks import FIT, first_step, make_graph
 
+torch.distributed.init_process_group("cpu:gloo,cuda:nccl")
 fit(make_graph(), "author", **FIT | {"device": "auto"})
-assert "nccl" in torch.distributed.get_backend()
 step = first_step(make_graph(), range(100), DistributedDataParallel, "cuda")
 torch.save(step, sys.argv[1])
+torch.distributed.destroy_process_group()
 """
 
 

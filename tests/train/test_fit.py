@@ -131,7 +131,7 @@ def test_boolean_and_large_integer_features(data, quick_fit, model):
     data["author"].x = data["author"].x > 0
     expected = quick_fit(data, model=model).predict_proba()
     data["author"].x = data["author"].x + 2**40
-    found = quick_fit(data, model=model).model
+    found = quick_fit(data, model=model).model.cpu()
     scaler = found.features if model == "hahe" else found.inputs.sources[0]
     assert expected.isfinite().all()
     assert len(scaler(data["author"].x)[:, 0].unique()) == 2

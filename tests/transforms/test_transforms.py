@@ -26,6 +26,16 @@ def data(monkeypatch):
     return random_multigraph(0, size=30, num_edges=90)
 
 
+def add_metapaths(data, paths, **options):
+    """PyG's transform. MKL's sparse product goes wrong on parallel edges."""
+    data = data.clone()
+    for store in data.edge_stores:
+        store.edge_index, store.edge_weight = coalesce(
+            store.edge_index, store.get("edge_weight")
+        )
+    return AddMetaPaths(paths, **options)(data)
+
+
 def pairs(edge_index):
     return set(map(tuple, edge_index.T.tolist()))
 
@@ -44,7 +54,7 @@ def test_without_a_bound_it_equals_add_metapaths(data, options):
     for edge_type in (AB, BA, AA, BC):
         data[edge_type].edge_weight = torch.rand(90)
     ours = AddSampledMetaPaths(PATHS, max_sample=None, **options)(data)
-    theirs = AddMetaPaths(PATHS, **options)(data)
+    theirs = add_metapaths(data, PATHS, **options)
     assert "metapath_dict" not in data
     assert ours.metadata() == theirs.metadata()
     assert ours.metapath_dict == theirs.metapath_dict
@@ -59,7 +69,7 @@ def test_without_a_bound_it_equals_add_metapaths(data, options):
 
 @pytest.mark.parametrize("options", [{}, {"walks_per_node": 3}, {"weighted": True}])
 def test_the_bound_is_hard(data, options):
-    full = AddMetaPaths(PATHS)(data)
+    full = add_metapaths(data, PATHS)
     ours = AddSampledMetaPaths(PATHS, max_sample=3, **options)(data)
     for edge_type in ours.metapath_dict:
         drawn, every = ours[edge_type].edge_index, coalesce(full[edge_type].edge_index)
@@ -111,7 +121,7 @@ def test_a_hub_does_not_blow_up_and_an_empty_relation_is_ordinary():
 
 @pytest.mark.parametrize("options", [{"revisit": True}, {"distinct_ends": True}])
 def test_batch_edges_are_those_of_add_metapaths_flipped(data, options):
-    full = AddMetaPaths(PATHS[:2])(data)
+    full = add_metapaths(data, PATHS[:2])
     (batch,) = MetaPathLoader(
         data, PATHS[:2], -1, None, 30, True, transform=InstancesToEdges(), **options
     )
