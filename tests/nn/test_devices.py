@@ -7,6 +7,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from pyg_metapath import MetaPathLoader, enumerate_metapaths
 from pyg_metapath.nn import HAHE, GraphMSE
+from pyg_metapath.nn.encoders import projection
 from tests.graphs import random_multigraph
 
 MODELS = {
@@ -33,10 +34,13 @@ def make_step(name, hops, device):
     return step
 
 
+@pytest.fixture(params=[0, 2**30], ids=["by instance", "by node"], autouse=True)
+def _route(request, monkeypatch):
+    monkeypatch.setattr(projection, "_CHEAP_ON_GPU", request.param)
+
+
 @pytest.mark.parametrize("name", MODELS)
-@pytest.mark.parametrize("limit", [0, 2**30])
-def test_a_step_needs_no_value_on_the_host(name, limit, monkeypatch):
-    monkeypatch.setattr("pyg_metapath.nn.encoders.projection._CHEAP_ON_GPU", limit)
+def test_a_step_needs_no_value_on_the_host(name):
     assert make_step(name, 2, "meta")().is_meta
 
 

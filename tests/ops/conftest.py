@@ -5,11 +5,16 @@ from pyg_metapath.ops import backend
 
 
 @pytest.fixture(params=["c++", "triton"])
-def on(request, monkeypatch):
-    """Selects the kernels, and returns their device. Without a GPU, Triton's run in its
-    interpreter."""
+def on(request):
+    """Selects the kernels, and returns their device."""
     if request.param == "c++":
         return torch.device("cpu")
+    return request.getfixturevalue("on_triton")
+
+
+@pytest.fixture
+def on_triton(monkeypatch):
+    """Without a GPU, Triton's kernels run in its interpreter."""
     pytest.importorskip("triton")
     if torch.cuda.is_available():
         return torch.device("cuda")

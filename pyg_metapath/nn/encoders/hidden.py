@@ -12,6 +12,7 @@ from pyg_metapath.nn.encoders.base import ALL, Encoders
 from pyg_metapath.nn.encoders.projection import is_cheap_for_all, project_all
 from pyg_metapath.nn.encoders.slots import Stacked
 from pyg_metapath.nn.precision import widen
+from pyg_metapath.ops.activated_product import Operands, activated_product
 from pyg_metapath.ops.activated_sum import Gather, activated_sum
 from pyg_metapath.ops.backend import can_fuse
 
@@ -31,21 +32,13 @@ class HiddenEncoders(Encoders):
         return [self._activate(each, path) for path, each in enumerate(projected)]
 
     def encode_sums(self, xs: Sequence[Tensor], stacked: Stacked) -> Tensor:
-        if is_cheap_for_all(xs, first := [*self.first]):
-            return self._sum(
-                *project_all(xs, first, self.slots, stacked), self.biases[0]
-            )
-
-        sums = []
-        for (own, weights), bias in zip(
-            self._each_path(xs, stacked), self.biases[0].split(1), strict=True
-        ):
-            add_up = partial(self._sum, gather=own.gather, bias=bias)
-            if sum(map(len, own.nodes)) * bias.numel() <= _MAX_KEPT:
-                sums.append(add_up(own.table(weights)))
-            else:
-                sums.append(own.with_lean_table(weights, add_up))
-        return torch.cat(sums)
+        first = [*self.first]
+        if is_cheap_for_all(xs, first, self.slots, stacked):
+            table, gather = project_all(xs, first, self.slots, stacked)
+            return self._sum(table, gather, self.biases[0])
+        if xs[0].is_cpu:
+            return self._sum_by_path(xs, stacked)
+        return self._sum_by_instance(xs, stacked)
 
     def encode_padded(self, xs: Sequence[Tensor], stacked: Stacked) -> Tensor:
         parts = [
@@ -62,6 +55,34 @@ class HiddenEncoders(Encoders):
     def finish(self, total: Tensor, count: Tensor, paths: slice = ALL) -> Tensor:
         last = self.later[-1][paths]
         return super().finish(self._drop(total.to(last.dtype)) @ last, count, paths)
+
+    def _sum_by_instance(self, xs: Sequence[Tensor], stacked: Stacked) -> Tensor:
+        """Projects a node each time it occurs. To find the distinct ones, we would have
+        to wait for the GPU."""
+        packed = [own.packed for own in stacked.found]
+        operands = Operands(
+            [x.to_dense().float() for x in xs],
+            [*self.first],
+            self.biases[0],
+            packed,
+            stacked.owners(),
+            self.slots.type_numbers([nodes.size(1) for nodes in packed]),
+            type(self.act) is Sigmoid,
+        )
+        return activated_product(stacked.count.size(1), *operands)
+
+    def _sum_by_path(self, xs: Sequence[Tensor], stacked: Stacked) -> Tensor:
+        """Projects the distinct nodes of each position."""
+        sums = []
+        for (own, weights), bias in zip(
+            self._each_path(xs, stacked), self.biases[0].split(1), strict=True
+        ):
+            add_up = partial(self._sum, gather=own.gather, bias=bias)
+            if sum(map(len, own.nodes)) * bias.numel() <= _MAX_KEPT:
+                sums.append(add_up(own.table(weights)))
+            else:
+                sums.append(own.with_lean_table(weights, add_up))
+        return torch.cat(sums)
 
     def _sum(self, table: Tensor, gather: Gather, bias: Tensor) -> Tensor:
         return activated_sum(widen(table), bias, *gather, type(self.act) is Sigmoid)

@@ -13,20 +13,28 @@ from pyg_metapath.ops.activated_sum import Gather
 from pyg_metapath.ops.sparse_product import product, transposed_product
 from pyg_metapath.rows import CsrRows
 
-# With fewer multiplications than this for each slot, projecting all nodes is quicker
-# than picking some. The CPU's is tuned with benchmarks/layers.py. A GPU does its share
-# in the time of a few launches.
-_CHEAP_ON_CPU, _CHEAP_ON_GPU = 2**22, 2**30
+# Both are tuned with benchmarks/layers.py. With fewer multiplications than this for
+# each slot, a CPU projects all nodes sooner than it picks some.
+_CHEAP_ON_CPU = 2**22
+# A GPU does so if that takes fewer than this share of those for each instance.
+_CHEAP_ON_GPU = 1 / 2
 _MAX_VALUES = 2**27
 _CACHED_ROWS = 2048
 
 
-def is_cheap_for_all(xs: Sequence[Tensor], weights: Sequence[Tensor]) -> bool:
-    num_slots = sum(map(len, weights))
-    work = sum(len(x) * w.numel() for x, w in zip(xs, weights, strict=True))
-    size = sum(len(x) * len(w) * w.size(2) for x, w in zip(xs, weights, strict=True))
-    limit = _CHEAP_ON_CPU if xs[0].is_cpu else _CHEAP_ON_GPU
-    return work <= limit * num_slots and size <= _MAX_VALUES
+def is_cheap_for_all(
+    xs: Sequence[Tensor], weights: Sequence[Tensor], slots: Slots, stacked: Stacked
+) -> bool:
+    work = size = for_instances = 0
+    for x, weight, own in zip(xs, weights, slots.by_type.values(), strict=True):
+        num_slots, width, channels = weight.shape
+        size += x.size(0) * num_slots * channels
+        work += x.size(0) * num_slots * channels * width
+        num_ids = sum(stacked.found[path].num_instances for path, _ in own)
+        for_instances += num_ids * channels * width
+    if xs[0].is_cpu:
+        return size <= _MAX_VALUES and work <= _CHEAP_ON_CPU * len(slots.path)
+    return size <= _MAX_VALUES and work <= _CHEAP_ON_GPU * for_instances
 
 
 def project_all(
@@ -82,9 +90,9 @@ class PathProjection(NamedTuple):
         self, weights: Sequence[Tensor], use: Callable[[Tensor], Tensor]
     ) -> Tensor:
         """Returns `use(table)`, but computes the table again for the backward pass
-        rather than keep it."""
-        device = weights[0].device.type
-        dtype = torch.get_autocast_dtype(device) if _is_cast(device) else None
+        rather than keep it. For the CPU."""
+        is_cast = torch.is_autocast_enabled("cpu")
+        dtype = torch.get_autocast_dtype("cpu") if is_cast else None
 
         def compute() -> Tensor:
             return _LeanTable.apply(self.nodes, dtype, *self.xs, *weights)
@@ -109,7 +117,7 @@ class _LeanTable(torch.autograd.Function):
         ctx.nodes, ctx.xs, ctx.dtype = nodes, xs, dtype
         ctx.save_for_backward(*weights, *(x for x in xs if isinstance(x, Tensor)))
         table = weights[0].new_empty(sum(map(len, nodes)), weights[0].size(1))
-        with torch.autocast(table.device.type, dtype, enabled=dtype is not None):
+        with torch.autocast("cpu", dtype, enabled=dtype is not None):
             for i, node, rows in _pieces(nodes, table):
                 rows.copy_(product(_select(xs[i], node), weights[i]))
         return table
@@ -120,7 +128,7 @@ class _LeanTable(torch.autograd.Function):
         needs_grad = zip(xs, ctx.needs_input_grad[2:], strict=False)
         for_xs = [torch.zeros_like(x) if needs else None for x, needs in needs_grad]
         for_weights = [torch.zeros_like(weight) for weight in weights]
-        with torch.autocast(grad.device.type, ctx.dtype, enabled=ctx.dtype is not None):
+        with torch.autocast("cpu", ctx.dtype, enabled=ctx.dtype is not None):
             for i, node, rows in _pieces(ctx.nodes, grad):
                 x = _select(xs[i], node)
                 for_weights[i] += transposed_product(x, len(weights[i]), rows)
@@ -133,18 +141,15 @@ def _pieces(
     nodes: Sequence[Tensor], table: Tensor
 ) -> Iterator[tuple[int, Tensor, Tensor]]:
     """Yields a position, some of its nodes, and their rows of the table."""
-    step = _CACHED_ROWS if table.is_cpu else max(len(table), 1)
     for i, rows in enumerate(table.split([*map(len, nodes)])):
-        for piece in zip(nodes[i].split(step), rows.split(step), strict=True):
+        for piece in zip(
+            nodes[i].split(_CACHED_ROWS), rows.split(_CACHED_ROWS), strict=True
+        ):
             yield i, *piece
 
 
 def _select(x: Tensor | CsrRows, nodes: Tensor) -> Tensor | CsrRows:
     return x.index_select(0, nodes) if isinstance(x, Tensor) else x.select(nodes)
-
-
-def _is_cast(device: str) -> bool:
-    return torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
 
 
 def _choose(column: Tensor, num_nodes: int) -> tuple[Tensor, Tensor]:

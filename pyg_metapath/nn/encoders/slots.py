@@ -88,6 +88,15 @@ class Slots(Module):
         """Regroups one value for each slot."""
         return [[values[i] for i in self.of_path(p)] for p in range(len(self.types))]
 
+    def type_numbers(self, num_columns: Sequence[int]) -> list[int]:
+        """Numbers the type of each column of each path; -1 if it is not encoded."""
+        number = {node_type: i for i, node_type in enumerate(self.by_type)}
+        return [
+            i
+            for size, own in zip(num_columns, self.types, strict=True)
+            for i in (*[-1] * (size - len(own)), *map(number.__getitem__, own))
+        ]
+
     def paths_by_type(self) -> tuple[Tensor, ...]:
         return self.path.split([len(own) for own in self.by_type.values()])
 
