@@ -46,9 +46,7 @@ class InstanceDict(PathDict[Instances]):
 
     def tensors(self) -> list[Tensor]:
         r"""Returns each stored tensor once."""
-        found: dict[int, Tensor] = {}
-        self.apply(lambda x: found.setdefault(id(x), x))
-        return [*found.values()]
+        return [*{id(x): x for own in self.values() for x in own.tensors()}.values()]
 
 
 def mover(

@@ -147,6 +147,11 @@ class Instances:
         r"""Returns the rows of :attr:`packed`."""
         return self.packed.tolist()
 
+    def tensors(self) -> list[Tensor]:
+        r"""Returns the stored tensors."""
+        edges = [] if self._edges is None else [self._edges]
+        return [self._nodes, *edges, self.roots, self.ptr, *(self.n_id or ())]
+
     def apply(self, func: Callable[[Tensor], Tensor]) -> "Instances":
         r"""Returns a copy with :obj:`func` applied to each stored tensor."""
         return replace(

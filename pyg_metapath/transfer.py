@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -19,15 +20,18 @@ def send(x: Tensor, device: torch.device) -> Tensor:
 
 
 def send_ids(tensors: Sequence[Tensor], device: torch.device) -> list[Tensor]:
-    """Moves int64 CPU tensors whose values fit int32, in one copy of half the size."""
+    """Moves int64 CPU tensors whose values fit int32, in one copy of half the size.
+    Few calls go to torch, as each gives up the GIL and then contends for it."""
     sizes = [x.numel() for x in tensors]
     narrow = torch.empty(
         sum(sizes), dtype=torch.int32, device="cpu", pin_memory=device.type == "cuda"
     )
-    for x, part in zip(tensors, narrow.split(sizes), strict=True):
-        part.view(x.shape).copy_(x)
+    np.concatenate([x.numpy() for x in tensors], axis=None, out=narrow.numpy())
     parts = narrow.to(device, non_blocking=True).long().split(sizes)
-    return [part.view(x.shape) for x, part in zip(tensors, parts, strict=True)]
+    return [
+        part if x.dim() == 1 else part.view(x.shape)
+        for x, part in zip(tensors, parts, strict=True)
+    ]
 
 
 def prefetch(
@@ -44,15 +48,18 @@ def prefetch(
         if side is not main:  # A new thread starts on GPU 0.
             torch.cuda.set_device(side.device)
         with module.stream(side):
-            return next(batches, None)
+            batch = next(batches, None)
+        if batch is not None and side is not main:
+            blocks = {x.untyped_storage().data_ptr(): x for x in tensors(batch)}
+            for x in blocks.values():
+                x.record_stream(main)  # Or the side stream could reuse it too early.
+        return batch
 
     with ThreadPoolExecutor(1) as thread:
         coming = thread.submit(fetch)
         while (batch := coming.result()) is not None:
             main.wait_stream(side)
             coming = thread.submit(fetch)
-            for x in tensors(batch) if side is not main else ():
-                x.record_stream(main)  # Or the side stream could reuse it too early.
             yield batch
 
 

@@ -165,7 +165,7 @@ class HAHEConv(MessagePassing):
     ) -> tuple[Tensor, Neighborhood]:
         """Returns z for the nodes in use, and the edges with their rows in it."""
         size = found.column_size(0)
-        if can_compact(edges.source):
+        if is_compact := can_compact(edges.source):
             nodes, source = compact(edges.source, size)
             edges = edges._replace(source=source)
         else:
@@ -180,8 +180,8 @@ class HAHEConv(MessagePassing):
             terms.append(branch.structure(found.graph_ids(nodes)))
         if branch.lin_in is not None:
             x = features_of(x_dict, self.root_type, size, branch.lin_in.in_features)
-            x = dropout(x.index_select(0, nodes), self.dropout, self.training)
-            terms.append(branch.lin_in(x))
+            x = x.index_select(0, nodes) if is_compact else x
+            terms.append(branch.lin_in(dropout(x, self.dropout, self.training)))
         return sum(terms[1:], terms[0]), edges
 
     def __repr__(self) -> str:
