@@ -159,9 +159,7 @@ class GraphMSEConv(MessagePassing):
         for i, found in enumerate(stacked.found):
             # What the root would get if all its instances were this one.
             count = found.count[found.batch].unsqueeze(1)
-            whole = self.encoders.finish(
-                (each[i] * count)[None], count.T, slice(i, i + 1)
-            )
+            whole = self.encoders.finish((each[i] * count)[None], count.T, i)
             out.append(whole[0] / count)
         return out
 
@@ -183,7 +181,7 @@ class GraphMSEConv(MessagePassing):
     def _pass_messages(self, xs: list[Tensor], stacked: Stacked) -> Tensor:
         size = sum(stacked.sizes), stacked.count.numel()
         source = torch.arange(size[0], device=stacked.ptr.device)
-        edge_index = torch.stack([source, stacked.owners()])
+        edge_index = torch.stack([source, stacked.owners])
         if self.encoders.can_fuse:  # A sorted EdgeIndex selects the fused route.
             edge_index = EdgeIndex(edge_index, sparse_size=size, sort_order="col")
         # propagate_type: (xs: list[Tensor], stacked: Stacked)

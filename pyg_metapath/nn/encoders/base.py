@@ -15,8 +15,6 @@ from pyg_metapath.nn.encoders.projection import PathProjection
 from pyg_metapath.nn.encoders.slots import Slot, Slots, Stacked
 from pyg_metapath.ops.sparse_product import sparse_if_faster
 
-ALL = slice(None)
-
 
 class Encoders(Module, ABC):
     r"""For each path, an MLP over concatenated node features, cut where the sum can go.
@@ -130,17 +128,17 @@ class Encoders(Module, ABC):
         r"""Returns the same sums from :attr:`Instances.index`, with no shape that
         depends on its contents, as :func:`torch.compile` needs."""
 
-    def finish(self, total: Tensor, count: Tensor, paths: slice = ALL) -> Tensor:
+    def finish(self, total: Tensor, count: Tensor, path: int | None = None) -> Tensor:
         r"""Completes Eq. 6 from the sums over :obj:`count` instances, of shape
-        :obj:`[num_paths, num_roots]`, for all :obj:`paths` or some."""
-        bias = self.biases[-1][paths].unsqueeze(1)
+        :obj:`[num_paths, num_roots]`, for all paths or for one."""
+        bias = of_path(self.biases[-1], path).unsqueeze(1)
         count = count.unsqueeze(2).to(bias.dtype)
         out = torch.addcmul(total.to(bias.dtype), count, bias)
         if self.count_exponent != 0:
             out = out * count.clamp(min=1).pow(self.count_exponent)
         if self.count_weight is not None:
             out = torch.addcmul(
-                out, count.log1p(), self.count_weight[paths].unsqueeze(1)
+                out, count.log1p(), of_path(self.count_weight, path).unsqueeze(1)
             )
         return out
 
@@ -174,6 +172,11 @@ class Encoders(Module, ABC):
 
     def _drop(self, total: Tensor) -> Tensor:
         return dropout(total, self.dropout, self.training)
+
+
+def of_path(stacked: Tensor, path: int | None) -> Tensor:
+    """A slice of all paths would cost the backward pass a copy."""
+    return stacked if path is None else stacked[path : path + 1]
 
 
 def _select(stacked: Tensor, places: list[int]) -> Parameter:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import ReLU, Sigmoid
 
-from pyg_metapath.nn.encoders.base import ALL, Encoders
+from pyg_metapath.nn.encoders.base import Encoders, of_path
 from pyg_metapath.nn.encoders.projection import is_cheap_for_all, project_all
 from pyg_metapath.nn.encoders.slots import Stacked
 from pyg_metapath.nn.precision import widen
@@ -52,9 +52,9 @@ class HiddenEncoders(Encoders):
             sums.append((each * (stacked.found[path].index[:, :, :1] >= 0)).sum(dim=1))
         return torch.stack(sums)
 
-    def finish(self, total: Tensor, count: Tensor, paths: slice = ALL) -> Tensor:
-        last = self.later[-1][paths]
-        return super().finish(self._drop(total.to(last.dtype)) @ last, count, paths)
+    def finish(self, total: Tensor, count: Tensor, path: int | None = None) -> Tensor:
+        last = of_path(self.later[-1], path)
+        return super().finish(self._drop(total.to(last.dtype)) @ last, count, path)
 
     def _sum_by_instance(self, xs: Sequence[Tensor], stacked: Stacked) -> Tensor:
         """Projects a node each time it occurs. To find the distinct ones, we would have
@@ -65,7 +65,7 @@ class HiddenEncoders(Encoders):
             [*self.first],
             self.biases[0],
             packed,
-            stacked.owners(),
+            stacked.owners,
             self.slots.type_numbers([nodes.size(1) for nodes in packed]),
             type(self.act) is Sigmoid,
         )

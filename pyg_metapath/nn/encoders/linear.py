@@ -34,29 +34,34 @@ class LinearEncoders(Encoders):
     ) -> Iterator[tuple[Tensor, Tensor]]:
         """Yields the paths of some slots, and what those add to each root."""
         num_roots, by_type = stacked.count.size(1), self.slots.by_type.values()
+        counts = stacked.count.index_select(0, self.slots.path)
+        ends, num_bags, num_ids = F.pad(counts.view(-1).cumsum(0), (1, 0)), 0, 0
         for x, weights, slots, paths in zip(
             xs, self.first, by_type, self.slots.paths_by_type(), strict=True
         ):
             rows = sparse_if_faster(x)
             step = max(1, _MAX_SUMS // max(1, num_roots * x.size(1)))
-            groups = weights.split(step) if step < len(slots) else [weights]
-            for i, path in enumerate(paths.split(step)):
-                nodes = torch.cat(stacked.nodes(slots[i * step : (i + 1) * step]))
-                yield (
-                    path,
-                    self._sum_and_multiply(rows, nodes, stacked.count[path], groups[i]),
+            is_whole = step >= len(slots)
+            for i, weight in enumerate([weights] if is_whole else weights.split(step)):
+                own = slice(i * step, (i + 1) * step)
+                nodes, size = (
+                    torch.cat(stacked.nodes(slots[own])),
+                    len(weight) * num_roots,
                 )
+                ptr = ends[num_bags : num_bags + size + 1] - num_ids
+                num_bags, num_ids = num_bags + size, num_ids + len(nodes)
+                yield paths[own], self._sum_and_multiply(rows, nodes, ptr, weight)
 
     def _sum_and_multiply(
-        self, x: Tensor | CsrRows, nodes: Tensor, count: Tensor, weight: Tensor
+        self, x: Tensor | CsrRows, nodes: Tensor, ptr: Tensor, weight: Tensor
     ) -> Tensor:
-        ptr = F.pad(count.flatten().cumsum(0), (1, 0))
+        shape = len(weight), (len(ptr) - 1) // len(weight)
         if isinstance(x, Tensor):
             sums = F.embedding_bag(nodes, x, ptr, mode="sum", include_last_offset=True)
-            return self._drop(sums).unflatten(0, count.shape) @ weight
-        words = sum_bags(x, weight.size(1), nodes, ptr, count.size(1))
+            return torch.bmm(self._drop(sums).unflatten(0, shape), weight)
+        words = sum_bags(x, weight.size(1), nodes, ptr, shape[1])
         words = words._replace(value=self._drop(words.value))
-        return product(words, weight.flatten(0, 1)).unflatten(0, count.shape)
+        return product(words, weight.flatten(0, 1)).unflatten(0, shape)
 
     def _add_slots(
         self, parts: Iterable[tuple[Tensor, Tensor]], stacked: Stacked

@@ -1,6 +1,8 @@
 """Orders the positions of all paths by node type, so that one call serves each type."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 import torch
@@ -20,7 +22,8 @@ class Slot(NamedTuple):
     position: int
 
 
-class Stacked(NamedTuple):
+@dataclass
+class Stacked:
     """The instances of all paths.
 
     Attributes:
@@ -31,7 +34,7 @@ class Stacked(NamedTuple):
 
     found: Sequence[Instances]
     ptr: Tensor
-    count: Tensor  # type: ignore[assignment]
+    count: Tensor
 
     @classmethod
     def of(cls, found: Sequence[Instances]) -> "Stacked":
@@ -42,8 +45,9 @@ class Stacked(NamedTuple):
     def sizes(self) -> list[int]:
         return [own.num_instances for own in self.found]
 
+    @cached_property
     def owners(self) -> Tensor:
-        """Returns `path * num_roots + root` for each instance."""
+        """`path * num_roots + root` for each instance."""
         return torch.repeat_interleave(
             self.count.flatten(), output_size=sum(self.sizes)
         )
