@@ -32,7 +32,7 @@ docs: install
 gpu:
 	$(PYTHON) -c "import torch; assert torch.cuda.is_available(), 'torch finds no GPU'"
 	$(PYTHON) -m pytest -k "cuda or triton"
-	$(PYTHON) -m benchmarks.layers --device cuda $(if $(PYG_METAPATH_DATA),,--graphs mag_shaped mag_shaped_deep planted)
+	$(PYTHON) -m benchmarks.layers --device cuda --factors 1 32 $(if $(PYG_METAPATH_DATA),,--graphs mag_shaped mag_shaped_deep planted)
 	$(PYTHON) -m benchmarks.waiting --device cuda
 
 lint: .venv/tools

@@ -3,6 +3,7 @@
 import argparse
 import copy
 from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import islice
 from statistics import geometric_mean
 from typing import Any
@@ -28,8 +29,10 @@ _CASES = [
     ("planted", 3, 512),
 ]
 _CHANNELS, _HIDDEN, _BATCHES = 120, 256, 2
+_GPU_CALLS = 10  # In a round, so that the wait at its end weighs little.
 
 
+@cache
 def load(name: str) -> tuple[Any, str]:
     if name.startswith("mag_shaped"):
         return mag_shaped(num_features=128), "paper"
@@ -81,17 +84,12 @@ def peak_bytes(step: Callable[[int], object], device: torch.device) -> int:
     return tensors.peak
 
 
-def main() -> None:
-    names = [name for name, *_ in _CASES]
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--graphs", nargs="+", choices=names, default=names)
-    parser.add_argument("--device", type=torch.device, default="cpu")
-    args = parser.parse_args()
-    print(describe_machine())
-    torch.manual_seed(0)
+def measure(cases: list[tuple[str, int, int]], device: torch.device) -> None:
+    calls = _BATCHES if device.type == "cpu" else _GPU_CALLS
     print_header(
         "Graph",
         "Layer",
+        "Roots",
         "Paths",
         "Instances",
         "Textbook, ms",
@@ -100,22 +98,28 @@ def main() -> None:
         "Peak MiB",
     )
     gains: dict[str, list[tuple[float, float]]] = {}
-    for name, hops, size in (case for case in _CASES if case[0] in args.graphs):
+    for name, hops, size in cases:
         for kind, *layers, loader in pairs(name, hops, size):
-            batches = [batch.to(args.device) for batch in islice(loader, _BATCHES)]
-            theirs, ours = (stepper(layer.to(args.device), batches) for layer in layers)
+            batches = [batch.to(device) for batch in islice(loader, _BATCHES)]
+            theirs, ours = (stepper(layer.to(device), batches) for layer in layers)
             torch.testing.assert_close(ours(0), theirs(0), atol=1e-2, rtol=1e-3)
-            times = compare(
-                {"textbook": theirs, "ours": ours}, rounds=5, calls=_BATCHES
-            )
+            times = compare({"textbook": theirs, "ours": ours}, rounds=5, calls=calls)
             gain = times["textbook"].median / times["ours"].median
-            memory = [peak_bytes(step, args.device) for step in (theirs, ours)]
+            memory = [peak_bytes(step, device) for step in (theirs, ours)]
             gains.setdefault(kind, []).append((gain, memory[1] / memory[0]))
             found = batches[0].instances.values()
+            roots = f"{len(batches[0].instances.roots):,}"
             count = f"{sum(own.num_instances for own in found):,}"
             peaks = " / ".join(map(mib, memory))
             print_row(
-                name, kind, len(found), count, *times.values(), f"{gain:.1f}x", peaks
+                name,
+                kind,
+                roots,
+                len(found),
+                count,
+                *times.values(),
+                f"{gain:.1f}x",
+                peaks,
             )
     print_header("Layer", "Mean gain", "Worst", "Mean share of memory", "Worst")
     for kind, own in gains.items():
@@ -127,6 +131,24 @@ def main() -> None:
             f"{geometric_mean(share):.0%}",
             f"{max(share):.0%}",
         )
+
+
+def main() -> None:
+    names = [name for name, *_ in _CASES]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--graphs", nargs="+", choices=names, default=names)
+    parser.add_argument("--device", type=torch.device, default="cpu")
+    parser.add_argument(
+        "--factors", nargs="+", type=int, default=[1], help="for the batch sizes"
+    )
+    args = parser.parse_args()
+    print(describe_machine())
+    torch.manual_seed(0)
+    for factor in args.factors:
+        cases = [
+            (n, hops, size * factor) for n, hops, size in _CASES if n in args.graphs
+        ]
+        measure(cases, args.device)
 
 
 if __name__ == "__main__":

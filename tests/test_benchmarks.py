@@ -8,7 +8,7 @@ import torch
 from scipy.sparse import csr_array
 from torch.testing import assert_close
 
-from benchmarks import waiting
+from benchmarks import scaling, waiting
 from benchmarks.samplers.__main__ import main
 from benchmarks.samplers.validity import find_fault
 from benchmarks.textbook import TextbookConv
@@ -65,6 +65,12 @@ def test_the_textbook_layer_gives_our_results(data, hidden):
     )
     inputs = data.x_dict, MetaPathSampler(data, paths).sample(range(9))
     assert_close(TextbookConv(conv)(*inputs), conv(*inputs), atol=1e-4, rtol=1e-4)
+
+
+def test_scaling_is_reported_for_each_path(capsys, monkeypatch):
+    monkeypatch.setattr("benchmarks.samplers.floor._BYTES", 2**16)
+    scaling.main(["--scale", "0.0005", "--batch-sizes", "2"])
+    assert capsys.readouterr().out.count("x |\n") == 5
 
 
 def test_waiting_is_reported_for_both_encoders(capsys):
