@@ -31,6 +31,18 @@ class Operands(NamedTuple):
     types: Sequence[int]
     is_sigmoid: bool
 
+    def check(self) -> None:
+        """The kernel takes bare addresses, so nothing later would notice."""
+        floats, ids = [*self.xs, *self.weights, self.bias], [*self.packed, self.owners]
+        if len(devices := {str(x.device) for x in (*floats, *ids)}) > 1:
+            raise ValueError(
+                f"The layer, the features and the instances must be on one device "
+                f"(got {' and '.join(sorted(devices))})"
+            )
+        for group, dtype in (floats, torch.float32), (ids, torch.int64):
+            if wrong := [x.dtype for x in group if x.dtype != dtype]:
+                raise TypeError(f"Expected a tensor of {dtype} (got {wrong[0]})")
+
 
 _OPERANDS = (
     "Tensor[] xs, Tensor[] weights, Tensor bias, Tensor[] packed, Tensor owners, "
@@ -48,6 +60,7 @@ def activated_product(num_roots: int, *operands: Any) -> Tensor:
     products to the path's bias, activates, and sums to `[num_paths, num_roots,
     channels]`. The plain definition is `HiddenEncoders.encode_each`."""
     own, out = Operands(*operands), _zeros(num_roots, *operands)
+    own.check()
     kernels(out).activated_product(own, out)
     return out
 

@@ -94,6 +94,19 @@ def test_a_nan_reaches_only_the_roots_that_read_it(case):
     assert_close(fused, conv(x_dict, found, return_paths=True)[1], equal_nan=True)
 
 
+def test_ids_of_another_type_are_refused(case):
+    conv, x_dict, found = case((3, 5, 2), 4)
+    with pytest.raises(TypeError, match=r"int64 \(got torch.int32"):
+        conv(x_dict, found.apply(lambda x: x.int() if x.dim() > 1 else x))
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+def test_features_left_on_the_cpu_are_refused(case):
+    conv, x_dict, found = case((3, 5, 2), 4)
+    with pytest.raises(ValueError, match=r"one device \(got cpu and cuda"):
+        conv(x_dict | {"a": x_dict["a"].cpu()}, found)
+
+
 def test_it_is_a_well_formed_custom_op(case, monkeypatch):
     conv, x_dict, found = case((3, 5, 2), 4, roots=[1, 2])
     calls = []
