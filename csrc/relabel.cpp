@@ -75,13 +75,11 @@ class Numbering {
       if (number < 0) number = size;
       ids[size++] = node;
     }
-    int32_t* number = table();
-    for (size_t w = 0; w < words_.size(); ++w) {
-      for (uint64_t rest = words_[w].marks; rest; rest &= rest - 1) {
-        if (number) {
-          if (*number++ >= 0) continue;
-          number[-1] = size;
-        }
+    int32_t* const numbers = table();
+    for (size_t w = 0, place = 0; w < words_.size(); ++w) {
+      for (uint64_t rest = words_[w].marks; rest; rest &= rest - 1, ++place) {
+        if (numbers && numbers[place] >= 0) continue;  // It leads.
+        if (numbers) numbers[place] = size;
         ids[size++] = w * 64 + std::countr_zero(rest);
       }
     }
@@ -151,9 +149,10 @@ std::vector<Numbering> mark_all(const OutputSpec& spec, Sample& sample) {
     };
     const int64_t begin = sample.num_groups() * share / num_shares;
     const int64_t end = sample.num_groups() * (share + 1) / num_shares;
-    parallel_for(end - begin, /*num_threads=*/1, [&](int64_t i, int) {
-      for_each_column(spec, sample, begin + i, mark_column);
-    });
+    for (int64_t group = begin; group < end; ++group) {
+      if (group > begin) poll_interrupt();
+      for_each_column(spec, sample, group, mark_column);
+    }
   };
   parallel_for(sample.num_threads * num_types, sample.num_threads, fill_bitmap);
   return numberings;

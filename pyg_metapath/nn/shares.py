@@ -31,7 +31,7 @@ def instance_shares(found: Instances, mean: Mean) -> Tensor:
         starts[1:] |= nodes[1:, hop] != nodes[:-1, hop]
         num_options *= _over_siblings(starts.float(), parent, size)
         parent = starts.cumsum(dim=0)
-    leaves = _over_siblings(torch.ones_like(num_options), parent, size)
+    leaves = _over_siblings(torch.ones_like(parent), parent, size)
     return (num_options * leaves).reciprocal()
 
 

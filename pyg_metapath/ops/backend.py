@@ -29,10 +29,8 @@ def kernels(x: Tensor) -> ModuleType:
 
 @cache
 def _has_triton(device: torch.device) -> bool:
-    has_tf32 = not torch.version.hip and torch.cuda.get_device_capability(device) >= (
-        8,
-        0,
-    )
+    capability = torch.cuda.get_device_capability(device)
+    has_tf32 = not torch.version.hip and capability >= (8, 0)
     # Triton compiles its launcher when it is first used.
     has_compiler = "CC" in os.environ or any(map(shutil.which, ("gcc", "clang")))
     return has_tf32 and has_compiler and find_spec("triton") is not None

@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -14,9 +15,7 @@ from pyg_metapath.ranks import Ranks, is_launched
 
 def choose_device(device: str | torch.device) -> torch.device:
     if device == "auto":
-        needed = int(os.environ.get("LOCAL_WORLD_SIZE", 1))  # NCCL's ranks share none.
-        has_enough = torch.cuda.is_available() and torch.cuda.device_count() >= needed
-        device = "cuda" if has_enough else "cpu"
+        device = "cuda" if _has_gpus() else "cpu"
     try:
         device = torch.device(device)
     except RuntimeError:
@@ -30,6 +29,18 @@ def choose_device(device: str | torch.device) -> torch.device:
             f"'device' is '{device}', but torch finds no CUDA device of that number"
         )
     return device
+
+
+def _has_gpus() -> bool:
+    """Tells whether there is one for each rank. Those of NCCL cannot share one."""
+    found = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    needed = int(os.environ.get("LOCAL_WORLD_SIZE", 1)) if is_launched() else 1
+    if 0 < found < needed:
+        warnings.warn(
+            f"This machine has {needed} ranks but GPUs for {found}, so all use the CPU",
+            stacklevel=2,
+        )
+    return found >= needed
 
 
 def join_ranks(device: torch.device) -> Ranks:

@@ -89,6 +89,16 @@ def test_padding_is_never_read(data, sampler, hidden):
     assert torch.equal(conv(data.x_dict, dirty), conv(data.x_dict, clean))
 
 
+def test_a_whole_graph_in_half_precision_is_not_widened(device):
+    data = random_multigraph(0, 5000, 20_000, widths={"a": 32, "b": 32})
+    found = MetaPathSampler(data, "a-b-a", 3).sample(range(4)).to(device)
+    conv = GraphMSEConv(32, 8, found, 64).to(device)
+    x_dict = {t: x.to(device, torch.bfloat16) for t, x in data.x_dict.items()}
+    with LargestTensor() as largest, torch.autocast(device.type, torch.bfloat16):
+        conv(x_dict, found).sum().backward()
+    assert largest.numel < 5000 * 32
+
+
 class LargestTensor(TorchDispatchMode):
     numel = 0
 

@@ -94,6 +94,13 @@ def test_a_nan_reaches_only_the_roots_that_read_it(case):
     assert_close(fused, conv(x_dict, found, return_paths=True)[1], equal_nan=True)
 
 
+def test_a_batch_trains_after_a_pass_in_inference_mode(case):
+    conv, x_dict, found = case((3, 5, 2), 4)
+    with torch.inference_mode():
+        conv.eval()(x_dict, found)
+    assert conv(x_dict, found).requires_grad
+
+
 def test_ids_of_another_type_are_refused(case):
     conv, x_dict, found = case((3, 5, 2), 4)
     with pytest.raises(TypeError, match=r"int64 \(got torch.int32"):

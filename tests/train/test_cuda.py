@@ -18,11 +18,9 @@ pytestmark = pytest.mark.skipif(
 ONE_RANK = """
 import sys, torch
 from torch.nn.parallel import DistributedDataParallel
-from pyg_metapath import fit
-from tests.train.two_ranks import FIT, first_step, make_graph
+from tests.train.two_ranks import first_step, make_graph
 
 torch.distributed.init_process_group("cpu:gloo,cuda:nccl")
-fit(make_graph(), "author", **FIT | {"device": "auto"})
 step = first_step(make_graph(), range(100), DistributedDataParallel, "cuda")
 torch.save(step, sys.argv[1])
 torch.distributed.destroy_process_group()

@@ -1,5 +1,5 @@
-"""Encoders with hidden layers: project each node once, add along the instance,
-activate, and sum."""
+"""Encoders with hidden layers: project the nodes, add along the instance, activate,
+and sum."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -36,7 +36,7 @@ class HiddenEncoders(Encoders):
         if is_cheap_for_all(xs, first, self.slots, stacked):
             table, gather = project_all(xs, first, self.slots, stacked)
             return self._sum(table, gather, self.biases[0])
-        if xs[0].is_cpu:
+        if xs[0].is_cpu or any(_is_dear_to_copy(x, stacked) for x in xs):
             return self._sum_by_path(xs, stacked)
         return self._sum_by_instance(xs, stacked)
 
@@ -60,6 +60,8 @@ class HiddenEncoders(Encoders):
         """Projects a node each time it occurs. To find the distinct ones, we would have
         to wait for the GPU."""
         packed = [own.packed for own in stacked.found]
+        # Autograd cannot save what an earlier pass cached in inference mode.
+        packed = [x.clone() if x.is_inference() else x for x in packed]
         operands = Operands(
             [x.to_dense().float() for x in xs],
             [*self.first],
@@ -72,13 +74,14 @@ class HiddenEncoders(Encoders):
         return activated_product(stacked.count.size(1), *operands)
 
     def _sum_by_path(self, xs: Sequence[Tensor], stacked: Stacked) -> Tensor:
-        """Projects the distinct nodes of each position."""
+        """Projects the nodes of each position; on the CPU, the distinct ones."""
         sums = []
         for (own, weights), bias in zip(
             self._each_path(xs, stacked), self.biases[0].split(1), strict=True
         ):
             add_up = partial(self._sum, gather=own.gather, bias=bias)
-            if sum(map(len, own.nodes)) * bias.numel() <= _MAX_KEPT:
+            size = sum(map(len, own.nodes)) * bias.numel()
+            if size <= _MAX_KEPT or not bias.is_cpu:
                 sums.append(add_up(own.table(weights)))
             else:
                 sums.append(own.with_lean_table(weights, add_up))
@@ -92,3 +95,11 @@ class HiddenEncoders(Encoders):
         for i in range(len(self.later) - 1):
             each = self.act(each @ self.later[i][path] + self.biases[i + 1][path])
         return each
+
+
+def _is_dear_to_copy(x: Tensor, stacked: Stacked) -> bool:
+    """`activated_product` needs rows of float32, and `x` may be a whole graph's."""
+    is_ready = (
+        x.dtype == torch.float32 and x.layout == torch.strided and x.is_contiguous()
+    )
+    return not is_ready and x.size(0) > sum(stacked.sizes)

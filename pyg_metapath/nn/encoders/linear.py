@@ -44,10 +44,8 @@ class LinearEncoders(Encoders):
             is_whole = step >= len(slots)
             for i, weight in enumerate([weights] if is_whole else weights.split(step)):
                 own = slice(i * step, (i + 1) * step)
-                nodes, size = (
-                    torch.cat(stacked.nodes(slots[own])),
-                    len(weight) * num_roots,
-                )
+                nodes = torch.cat(stacked.nodes(slots[own]))
+                size = len(weight) * num_roots
                 ptr = ends[num_bags : num_bags + size + 1] - num_ids
                 num_bags, num_ids = num_bags + size, num_ids + len(nodes)
                 yield paths[own], self._sum_and_multiply(rows, nodes, ptr, weight)

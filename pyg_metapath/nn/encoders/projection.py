@@ -16,7 +16,8 @@ from pyg_metapath.rows import CsrRows
 # Both are tuned with benchmarks/layers.py. With fewer multiplications than this for
 # each slot, a CPU projects all nodes sooner than it picks some.
 _CHEAP_ON_CPU = 2**22
-# A GPU does so if that takes fewer than this share of those for each instance.
+# A GPU does so if that takes at most this share of the multiplications that projecting
+# each instance would.
 _CHEAP_ON_GPU = 1 / 2
 _MAX_VALUES = 2**27
 _CACHED_ROWS = 2048
