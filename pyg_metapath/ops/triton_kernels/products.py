@@ -20,10 +20,9 @@ from pyg_metapath.ops.activated_product import Operands
 from pyg_metapath.ops.triton_kernels.common import activate, launch, slope
 from pyg_metapath.transfer import send
 
-# Tuned on an H100 with benchmarks/layers.py.
+# Both fit the 99 KiB of shared memory that the smallest supported GPUs give a block.
 _FORWARD = {"STEP": 128, "BLOCK": 128, "DEPTH": 32, "num_warps": 8, "num_stages": 2}
 _BACKWARD = {"STEP": 128, "BLOCK": 64, "DEPTH": 32, "num_warps": 8, "num_stages": 2}
-_FIELDS = tl.constexpr(6)
 
 
 class _Path(NamedTuple):
@@ -36,7 +35,7 @@ class _Path(NamedTuple):
 
 
 class _Slot(NamedTuple):
-    """All but `width` are addresses; that of a gradient is 0 if it is not wanted."""
+    """All but `width` are addresses; `grad_x` is 0 if it is not wanted."""
 
     width: int
     x: int
@@ -44,6 +43,20 @@ class _Slot(NamedTuple):
     grad_x: int
     grad_weight: int
     nodes: int = 0
+
+    def with_next_matrix(self, channels: int) -> "_Slot":
+        size = 4 * self.width * channels
+        return self._replace(
+            weight=self.weight + size, grad_weight=self.grad_weight + size
+        )
+
+
+# The places of the fields above. Both records have as many.
+_FIELDS = tl.constexpr(len(_Path._fields))
+_FIRST_TILE, _FIRST_INSTANCE, _SIZE, _STRIDE, _FIRST_SLOT, _END_SLOT = map(
+    tl.constexpr, range(6)
+)
+_WIDTH, _X, _WEIGHT, _GRAD_X, _GRAD_WEIGHT, _NODES = map(tl.constexpr, range(6))
 
 
 @triton.jit
@@ -72,15 +85,15 @@ def _activated_product(
     first_tiles = tl.load(plan + paths * _FIELDS, paths < num_paths, other=2**31 - 1)
     path = tl.sum((first_tiles <= tile).to(tl.int32), axis=0) - 1
     own = plan + path * _FIELDS
-    n = (tile - tl.load(own)) * STEP + tl.arange(0, STEP)
-    exists, stride = n < tl.load(own + 2), tl.load(own + 3)
+    n = (tile - tl.load(own + _FIRST_TILE)) * STEP + tl.arange(0, STEP)
+    exists, stride = n < tl.load(own + _SIZE), tl.load(own + _STRIDE)
     used = exists[:, None] & (c < channels)[None, :]
 
     total = tl.zeros([STEP, BLOCK], tl.float32)
-    for i in range(tl.load(own + 4), tl.load(own + 5)):
+    for i in range(tl.load(own + _FIRST_SLOT), tl.load(own + _END_SLOT)):
         slot = plan + i * _FIELDS
         width, rows = _rows(slot, n * stride, exists, ALIGN)
-        x, weight = _floats(slot + 1, ALIGN), _floats(slot + 2, ALIGN)
+        x, weight = _floats(slot + _X, ALIGN), _floats(slot + _WEIGHT, ALIGN)
         for first in range(0, width, DEPTH):
             k = first + tl.arange(0, DEPTH)
             in_x, of_x = _tile(rows, exists, k, width)
@@ -91,7 +104,7 @@ def _activated_product(
     total += tl.load(bias + path * channels + c, c < channels, other=0.0)[None, :]
     y = activate(total, IS_SIGMOID)
 
-    owner = tl.load(owners + tl.load(own + 1) + n, exists, other=0)
+    owner = tl.load(owners + tl.load(own + _FIRST_INSTANCE) + n, exists, other=0)
     in_sums = owner[:, None] * channels + c[None, :]
     if not BACKWARD:
         tl.atomic_add(out + in_sums, y, used, sem="relaxed")
@@ -100,11 +113,12 @@ def _activated_product(
         tl.atomic_add(
             out + path * channels + c, tl.sum(y, axis=0), c < channels, sem="relaxed"
         )
-        for i in range(tl.load(own + 4), tl.load(own + 5)):
+        for i in range(tl.load(own + _FIRST_SLOT), tl.load(own + _END_SLOT)):
             slot = plan + i * _FIELDS
             width, rows = _rows(slot, n * stride, exists, ALIGN)
-            x, weight = _floats(slot + 1, ALIGN), _floats(slot + 2, ALIGN)
-            grad_x, grad_weight = _floats(slot + 3, ALIGN), _floats(slot + 4, ALIGN)
+            x, weight = _floats(slot + _X, ALIGN), _floats(slot + _WEIGHT, ALIGN)
+            grad_x = _floats(slot + _GRAD_X, ALIGN)
+            grad_weight = _floats(slot + _GRAD_WEIGHT, ALIGN)
             for first in range(0, width, DEPTH):
                 k = first + tl.arange(0, DEPTH)
                 in_x, of_x = _tile(rows, exists, k, width)
@@ -113,7 +127,7 @@ def _activated_product(
                 change = tl.dot(tl.trans(part), y, input_precision="tf32x3")
                 tl.atomic_add(grad_weight + in_weight, change, of_weight, sem="relaxed")
                 if TO_NODES:  # noqa: SIM102, as only this is known when compiling
-                    if tl.load(slot + 3) != 0:
+                    if tl.load(slot + _GRAD_X) != 0:
                         factor = tl.load(weight + in_weight, of_weight, other=0.0)
                         back = tl.dot(y, tl.trans(factor), input_precision="tf32x3")
                         tl.atomic_add(grad_x + in_x, back, of_x, sem="relaxed")
@@ -124,8 +138,8 @@ def _rows(
     slot: tl.tensor, places: tl.tensor, exists: tl.tensor, ALIGN: tl.constexpr
 ) -> tuple[tl.tensor, tl.tensor]:
     """Returns the width of a slot's features, and where those of its nodes begin."""
-    width = tl.multiple_of(tl.load(slot).to(tl.int32), ALIGN)
-    nodes = tl.load(slot + 5).to(tl.pointer_type(tl.int64))
+    width = tl.multiple_of(tl.load(slot + _WIDTH).to(tl.int32), ALIGN)
+    nodes = tl.load(slot + _NODES).to(tl.pointer_type(tl.int64))
     return width, tl.load(nodes + places, exists, other=0) * width
 
 
@@ -192,20 +206,13 @@ def _plan(
     """Returns the plan and the number of tiles, given the first slot of each type."""
     paths: list[_Path] = []
     slots: list[_Slot] = []
-    kinds, skips, tile, instance = iter(types), [0] * len(firsts), 0, 0
+    kinds, coming, tile, instance = iter(types), [*firsts], 0, 0
     for nodes in packed:
         (size, stride), first_slot = nodes.shape, len(packed) + len(slots)
         for column, kind in enumerate(islice(kinds, stride)):
             if kind >= 0:
-                (width, x, weight, grad_x, grad_weight, _), skip = (
-                    firsts[kind],
-                    skips[kind],
-                )
-                at = nodes.data_ptr() + 8 * column
-                slots.append(
-                    _Slot(width, x, weight + skip, grad_x, grad_weight + skip, at)
-                )
-                skips[kind] += 4 * width * channels
+                slots.append(coming[kind]._replace(nodes=nodes.data_ptr() + 8 * column))
+                coming[kind] = coming[kind].with_next_matrix(channels)
         paths.append(
             _Path(tile, instance, size, stride, first_slot, len(packed) + len(slots))
         )
