@@ -1,20 +1,17 @@
 """Has the rivals take turns on one path of one graph."""
 
-import json
-import os
-import signal
 import statistics
-import subprocess
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 from torch_geometric.data import HeteroData
 
+from benchmarks.remote import Remote
 from benchmarks.samplers.lineup import BARE, DEFAULT, LINEUP, OURS
 from benchmarks.samplers.validity import find_fault
 from pyg_metapath import MetaPath, graph
@@ -28,35 +25,6 @@ class Case(NamedTuple):
     bound: int
     batch_size: int
     threads: int
-
-
-class _Process:
-    """Is stopped between its turns, as idle OpenMP threads would spin in another's."""
-
-    def __init__(self, name: str, python: Path, folder: Path) -> None:
-        self._name = name
-        self._child = subprocess.Popen(
-            [python, "-m", "benchmarks.samplers.worker", name, folder],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            text=True,
-            env=os.environ | {"DGLBACKEND": "pytorch"},
-        )
-
-    def ask(self, method: str, *arguments: Any) -> Any:
-        child = self._child
-        assert child.stdin is not None
-        assert child.stdout is not None
-        child.send_signal(signal.SIGCONT)
-        print(json.dumps([method, arguments]), file=child.stdin, flush=True)
-        if not (answer := child.stdout.readline()):
-            raise SystemExit(f"{self._name} ended with status {child.wait()}")
-        child.send_signal(signal.SIGSTOP)
-        return json.loads(answer)
-
-    def close(self) -> None:
-        self._child.kill()
-        self._child.communicate()
 
 
 class Arena(ExitStack):
@@ -88,7 +56,8 @@ class Arena(ExitStack):
         self._matrices = [matrices[hop] for hop in path.edge_types]
         self._processes, self.builds = {}, {}
         for name, python in pythons.items():
-            self._processes[name] = process = _Process(name, python, self._folder)
+            process = Remote(python, "benchmarks.samplers.worker", name, self._folder)
+            self._processes[name] = process
             self.callback(process.close)
             hops = [relations[hop] for hop in path.edge_types]
             self.builds[name] = process.ask("build", hops, threads)

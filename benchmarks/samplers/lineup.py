@@ -35,11 +35,11 @@ LINEUP = {
     "Python BFS": Entry("PythonBfs", None, "torch", True, "one thread"),
 }
 
-# The packages from conda-forge, then those from pip.
+# The packages from conda-forge, then those from pip. It has these for Python 3.11.
 _ENVIRONMENTS = {
     "pyg": (
         "pyg-lib=0.4.0=cpu* pytorch=2.7.*=cpu* pytorch_sparse scipy",
-        "torch-geometric==2.8.1 safetensors threadpoolctl xxhash",
+        "torch-geometric==2.8.1",
     ),
     "dgl": (
         "dgl=2.3 pytorch=*=cpu* scipy pandas pydantic pyyaml",

@@ -1,9 +1,6 @@
-"""Runs one rival in a process of its own, on calls that come as lines of JSON."""
+"""Runs one sampler, on the edges and roots in a folder."""
 
 import importlib
-import json
-import os
-import sys
 import time
 from pathlib import Path
 from typing import Any
@@ -12,16 +9,16 @@ import numpy as np
 import torch
 
 from benchmarks.memory import peak, reset_peak
+from benchmarks.remote import seconds_per_call, serve
 from benchmarks.samplers import rivals
 from benchmarks.samplers.lineup import LINEUP
 
 _CHECKED_SLOTS = 2**17
-_WAKING_SECONDS = 0.01
 
 
 class Worker:
-    def __init__(self, name: str, folder: str) -> None:
-        self._entry, self._folder = LINEUP[name], Path(folder)
+    def __init__(self, name: str, folder: Path) -> None:
+        self._entry, self._folder = LINEUP[name], folder
         importlib.import_module(self._entry.imports)
 
     def build(self, relations: list[Any], threads: int) -> dict[str, Any]:
@@ -60,12 +57,7 @@ class Worker:
 
     def time(self, first: int, calls: int) -> float:
         """Returns the seconds for each call, on the batches from `first` on."""
-        sample, batches = self._sample, self._batches(first, calls)
-        _wake_threads()
-        start = time.perf_counter()
-        for roots in batches:
-            sample(roots)
-        return (time.perf_counter() - start) / calls
+        return seconds_per_call(self._sample, self._batches(first, calls))
 
     def count(self, calls: int) -> tuple[float, float]:
         """Returns the mean numbers of instances and of slots in a padded tensor."""
@@ -79,21 +71,5 @@ class Worker:
         return [self._roots[i % len(self._roots)] for i in range(first, first + calls)]
 
 
-def _wake_threads() -> None:
-    """A process that was stopped takes a while to spread its threads over the cores."""
-    ones, end = torch.ones(2**17), time.perf_counter() + _WAKING_SECONDS
-    while torch.get_num_threads() > 1 and time.perf_counter() < end:
-        ones.add_(1)
-
-
-def main() -> None:
-    answers = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)  # DGL prints as it is imported.
-    worker = Worker(*sys.argv[1:])
-    for line in sys.stdin:
-        method, arguments = json.loads(line)
-        print(json.dumps(getattr(worker, method)(*arguments)), file=answers, flush=True)
-
-
 if __name__ == "__main__":
-    main()
+    serve(Worker)

@@ -1,0 +1,1 @@
+"""Times the loader beside PyG's. docs/speed.md gives the method."""
