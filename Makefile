@@ -1,5 +1,5 @@
-# Each target sets up what it needs in .venv. Needs Python 3.11+ and a C++20 compiler.
-PYTHON ?= python3
+# Each target sets up what it needs in .venv. Needs a C++20 compiler and this Python:
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 CXX_SOURCES := $(wildcard csrc/*.cpp csrc/*.h)
 
@@ -56,8 +56,8 @@ install: .venv/installed
 clean:
 	rm -rf .venv build dist *.egg-info pyg_metapath/*.so
 
-.venv/tools: requirements-dev.txt
-	$(PYTHON) -m venv .venv
+.venv/tools: requirements-dev.txt .python-version
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/python -m pip install --quiet -r requirements-dev.txt
 	touch $@
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import wraps
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -11,10 +11,8 @@ from torch import Tensor
 
 DEFAULT_MAX_BYTES = 4 * 2**30
 
-T = TypeVar("T")
 
-
-def _derived(compute: Callable[["Instances"], T]) -> T:
+def _derived[T](compute: Callable[["Instances"], T]) -> T:
     """Works like `cached_property`, which `torch.compile` cannot trace."""
     name = compute.__name__
 

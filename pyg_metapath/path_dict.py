@@ -3,14 +3,12 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 from pyg_metapath.metapath import MetaPath, MetaPathLike, list_metapaths
 
-V = TypeVar("V")
 
-
-class PathDict(dict[MetaPath, V]):
+class PathDict[V](dict[MetaPath, V]):
     r"""A dictionary by :class:`MetaPath`.
 
     A path can also be looked up in the form in which it was given, by its triples,

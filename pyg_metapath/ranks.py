@@ -3,12 +3,10 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import torch.distributed as dist
 from torch import Tensor
-
-T = TypeVar("T")
 
 
 def is_launched() -> bool:
@@ -35,14 +33,14 @@ class Ranks:
         """Returns this rank's part. The parts are consecutive, and may be empty."""
         return items.tensor_split(self.size)[self.rank]
 
-    def agree(self, value: T) -> T:
+    def agree[T](self, value: T) -> T:
         """Returns the first rank's value."""
         box = [value]
         if self.size > 1:
             dist.broadcast_object_list(box)
         return box[0]
 
-    def by_first(self, work: Callable[[], T]) -> T:
+    def by_first[T](self, work: Callable[[], T]) -> T:
         """Only the first rank does `work`. All get its result, or its error."""
         result: Any = None
         if self.rank == 0:
@@ -54,7 +52,7 @@ class Ranks:
             raise result
         return result
 
-    def gather(self, value: T) -> list[T]:
+    def gather[T](self, value: T) -> list[T]:
         """Returns the value of each rank."""
         values: list[Any] = [value] * self.size
         if self.size > 1:

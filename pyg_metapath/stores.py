@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Collection
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from torch_geometric.data import (
@@ -18,7 +18,7 @@ from pyg_metapath import graph
 from pyg_metapath.arrays import as_ids
 from pyg_metapath.edges import Edges, decompress
 
-Graph: TypeAlias = HeteroData | tuple[FeatureStore, GraphStore]
+type Graph = HeteroData | tuple[FeatureStore, GraphStore]
 
 
 def read_structure(data: Graph, attrs: Collection[str | None]) -> HeteroData:

@@ -3,13 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
-
-T = TypeVar("T")
 
 
 def send(x: Tensor, device: torch.device) -> Tensor:
@@ -34,7 +31,7 @@ def send_ids(tensors: Sequence[Tensor], device: torch.device) -> list[Tensor]:
     ]
 
 
-def prefetch(
+def prefetch[T](
     batches: Iterator[T], device: torch.device, tensors: Callable[[T], Iterable[Tensor]]
 ) -> Iterator[T]:
     """Makes each batch in another thread and on another stream while the one before it

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -26,7 +26,7 @@ from pyg_metapath.sampler.prefix_tree import NumNeighbors
 from pyg_metapath.stores import Graph, read_structure
 from pyg_metapath.threads import fork_safe
 
-InputNodes: TypeAlias = str | tuple[str, NodeIds | None] | TensorAttr | NodeIds | None
+type InputNodes = str | tuple[str, NodeIds | None] | TensorAttr | NodeIds | None
 
 
 class MetaPathLoader(Loader):

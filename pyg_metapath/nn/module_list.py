@@ -1,14 +1,12 @@
 """A `ModuleList` whose items keep their type for the type checker."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from torch.nn import Module, ModuleList
 
-M = TypeVar("M", bound=Module)
 
-
-class ListOf(ModuleList, Generic[M]):
+class ListOf[M: Module](ModuleList):
     if TYPE_CHECKING:
 
         def __iter__(self) -> Iterator[M]: ...

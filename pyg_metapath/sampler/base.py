@@ -5,7 +5,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -31,8 +31,6 @@ from pyg_metapath.metapath import (
 from pyg_metapath.path_dict import make_aliases
 from pyg_metapath.sampler.exclusion import Links, Scope
 from pyg_metapath.threads import usable_threads
-
-T = TypeVar("T")
 
 
 class Sampler(ABC):
@@ -217,7 +215,7 @@ class Sampler(ABC):
         return f"{name}('{self.root_type}', {len(self.metapaths)} metapaths)"
 
 
-def in_parts(work: Callable[[Tensor], T], roots: Tensor, size: int) -> Iterator[T]:
+def in_parts[T](work: Callable[[Tensor], T], roots: Tensor, size: int) -> Iterator[T]:
     """Yields `work` of `size` roots at a time, or of fewer where they would pass a
     sampler's `max_bytes` together."""
     parts = [*roots.split(size)][::-1]

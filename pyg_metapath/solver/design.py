@@ -1,13 +1,11 @@
 """The inputs of one regression: a matrix that stays sparse although it is centred."""
 
-from typing import TypeAlias
-
 import numpy as np
 import torch
 from scipy.sparse import csc_array, csr_array
 from torch import Tensor
 
-Sparse: TypeAlias = csr_array | csc_array
+type Sparse = csr_array | csc_array
 
 # A column with entries in more than this share of the rows multiplies faster dense.
 _DENSE_SHARE = 1 / 40

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import batched, chain
 from typing import NamedTuple
 
 import torch
@@ -158,12 +158,10 @@ class Probe:
         return self.fit_of(left_out)
 
     def _pools(self, positions: Positions) -> Iterator[tuple[MetaPath, Pool]]:
-        paths = list(positions)
         size = len(self.roots) * len(self.seeds) * self.width
         size *= max(map(len, positions.values()), default=1)
         step = max(1, _MAX_ENTRIES // size)
-        for start in range(0, len(paths), step):
-            group = {path: positions[path] for path in paths[start : start + step]}
+        for group in map(dict, batched(positions.items(), step)):
             sampler = self.sampler([*group])
             for path, found in pool(sampler, group, self.roots, self.seeds):
                 self.coverage[path] = float(found.present.mean())

@@ -53,7 +53,7 @@ class Tails:
             csr.time is None
             and csr.weight is None
             and len(csr.col) * view.channels <= _MAX_WORK
-            and max(len(csr.rowptr), csr.col.max(initial=0)) * width <= _MAX_VALUES
+            and max(len(csr.rowptr), int(csr.col.max(initial=0))) * width <= _MAX_VALUES
             for csr in map(self._index.__getitem__, hops)
         )
 

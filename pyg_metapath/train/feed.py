@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -21,8 +21,6 @@ from pyg_metapath.rows import Rows
 from pyg_metapath.sampler import Sampler
 from pyg_metapath.sampler.base import in_parts
 from pyg_metapath.transfer import prefetch, send
-
-T = TypeVar("T")
 
 _ROOTS_PER_PASS = 512
 _MANY_SAMPLES = 2048  # Beyond so many, work that is done once for all nodes pays.
@@ -143,7 +141,7 @@ class Feed:
         return own if self.ranks.size == 1 else torch.cat(self.ranks.gather(own))
 
     @torch.no_grad()
-    def outputs(
+    def outputs[T](
         self,
         model: Module,
         roots: Tensor,

@@ -58,7 +58,7 @@ def join_ranks(device: torch.device) -> Ranks:
 
 
 def _leave_ranks(gloo: object) -> None:
-    """`gloo` outlives the group. Torch 2.7 would have the group free it under the GIL,
+    """`gloo` outlives the group. Or the group could free it while it holds the GIL,
     and wait forever for its threads, which need the GIL to drop their last tensors."""
     if dist.is_initialized():
         dist.destroy_process_group()

@@ -10,9 +10,6 @@ from pyg_metapath.datasets import planted_graph
 from pyg_metapath.nn import HAHE, GraphMSE
 from tests.graphs import AA, AB, random_multigraph, star
 
-compiles = pytest.mark.skipif(
-    torch.__version__ < "2.8", reason="torch 2.7 cannot trace a dictionary by MetaPath"
-)
 MODELS = {
     "linear": (GraphMSE, ["a-b-a", "a-b-c", "a-a"], {}),
     "hidden": (GraphMSE, ["a-b-a", "a-b-c"], {"hidden_channels": 8, "aggr": "mean"}),
@@ -40,7 +37,6 @@ def gradients(model, out):
     )
 
 
-@compiles
 @pytest.mark.parametrize("name", MODELS)
 def test_a_fixed_k_compiles_at_most_twice(data, name, device):
     torch.compiler.reset()
@@ -58,7 +54,6 @@ def test_a_fixed_k_compiles_at_most_twice(data, name, device):
     assert 1 <= counter.frame_count <= 2
 
 
-@compiles
 @pytest.mark.parametrize("name", MODELS)
 def test_the_loss_compiles_as_one_graph(data, name):
     torch.compiler.reset()

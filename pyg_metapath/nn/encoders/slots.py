@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -11,8 +11,6 @@ from torch import Tensor
 from torch.nn import Module
 
 from pyg_metapath.instances import Instances
-
-T = TypeVar("T")
 
 
 class Slot(NamedTuple):
@@ -88,7 +86,7 @@ class Slots(Module):
     def of_path(self, path: int) -> list[int]:
         return [self._numbers[Slot(path, i)] for i in range(-len(self.types[path]), 0)]
 
-    def by_path(self, values: Sequence[T]) -> list[list[T]]:
+    def by_path[T](self, values: Sequence[T]) -> list[list[T]]:
         """Regroups one value for each slot."""
         return [[values[i] for i in self.of_path(p)] for p in range(len(self.types))]
 

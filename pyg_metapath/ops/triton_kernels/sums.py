@@ -71,7 +71,7 @@ def _places(
     channels: tl.tensor,
 ) -> tuple[tl.tensor, tl.tensor]:
     first = tl.load(start)
-    exists = (n < end) & (first >= 0)
+    exists = n < tl.where(first >= 0, end, 0)
     row = tl.load(rows + first + n, exists, other=0)
     return row[:, None] * channels + c[None, :], exists[:, None] & (c < channels)[
         None, :
