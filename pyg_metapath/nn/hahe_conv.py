@@ -180,7 +180,8 @@ class HAHEConv(MessagePassing):
             terms.append(branch.structure(found.graph_ids(nodes)))
         if branch.lin_in is not None:
             x = features_of(x_dict, self.root_type, size, branch.lin_in.in_features)
-            x = x.index_select(0, nodes) if is_compact else x
+            x = x if x.layout == torch.strided else x.to_sparse_coo()
+            x = (x.index_select(0, nodes) if is_compact else x).to_dense()
             terms.append(branch.lin_in(dropout(x, self.dropout, self.training)))
         return sum(terms[1:], terms[0]), edges
 

@@ -43,6 +43,15 @@ def test_zero_rows_get_ordinary_gradients(data, found, fuse):
     assert x.grad.abs().max() < 100
 
 
+@pytest.mark.parametrize("layout", [torch.sparse_coo, torch.sparse_csr])
+def test_sparse_features_give_what_dense_ones_do(data, found, layout):
+    conv, x, results = HAHEConv(3, 7, found, dropout=0.5), data["a"].x.relu(), []
+    for own in (x, x.to_sparse(layout=layout)):
+        torch.manual_seed(1)
+        results.append(conv({"a": own}, found))
+    assert_close(*results)
+
+
 def test_ids_out_of_range_raise(data, found):
     found["a-a"].packed[0, 1] = 8
     with pytest.raises(IndexError):
