@@ -11,7 +11,7 @@ from setuptools import setup
 from setuptools.errors import CompileError, LinkError
 
 # Python's own flags make integers wrap, which turns plain stores into scatters.
-VECTORIZE = ["-O3", "-fno-wrapv", "-fno-trapping-math", "-fopenmp-simd"]
+VECTORIZE = ["-O3", "-fstrict-overflow", "-fno-trapping-math", "-fopenmp-simd"]
 OPENMP = ["-fopenmp"]
 
 
