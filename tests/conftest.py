@@ -12,6 +12,10 @@ def pytest_collection_finish():
     gc.freeze()  # Or each collection walks through all that torch and PyG import.
 
 
+def pytest_unconfigure():
+    gc.unfreeze()  # Or Triton reports its objects as leaked.
+
+
 @pytest.fixture(autouse=True)
 def _seed_torch():
     torch.manual_seed(0)
