@@ -13,8 +13,8 @@ from pyg_metapath.ops.activated_sum import Gather
 from pyg_metapath.ops.sparse_product import product, transposed_product
 from pyg_metapath.rows import CsrRows
 
-# Both are tuned with benchmarks/layers.py. With fewer multiplications than this for
-# each slot, a CPU projects all nodes sooner than it picks some.
+# With fewer multiplications than this for each slot, a CPU projects all nodes sooner
+# than it picks some. Tuned with benchmarks/layers.py.
 _CHEAP_ON_CPU = 2**22
 # A GPU does so if that takes at most this share of the multiplications that projecting
 # each instance would.
