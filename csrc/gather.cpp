@@ -7,7 +7,7 @@
 namespace metapath {
 namespace {
 
-// Tuned with benchmarks/loader.py. The CPU fetches the rest of a long row
+// Tuned with benchmarks/loader. The CPU fetches the rest of a long row
 // itself.
 constexpr int64_t kBytesPerTask = 1 << 17;
 constexpr int64_t kRowsAhead = 8, kPrefetchedBytes = 512, kCacheLine = 64;

@@ -55,7 +55,7 @@ def main() -> None:
     pythons = {"PyG": interpreter("pyg", peers), "ours": interpreter(None, peers)}
     print(describe_machine())
     print_header("Graph", "Path", "Roots", "PyG, roots/s", "Ours, roots/s", "Gain")
-    gains = []
+    gains, versions = [], {}
     for name, (make, texts) in _CASES.items():
         with ExitStack() as stack:
             folder = Path(stack.enter_context(TemporaryDirectory()))
@@ -63,12 +63,15 @@ def main() -> None:
             for rival, python in pythons.items():
                 rivals.append(Remote(python, "benchmarks.loader.worker", rival, folder))
                 stack.callback(rivals[-1].close)
+                versions[rival] = rivals[-1].ask("set_up", torch.get_num_threads())
             gains += [
                 measure(name, rivals, path, size)
                 for path in paths
                 for size in (64, 1024)
             ]
     print(f"\nGeometric mean {geometric_mean(gains):.1f}x, worst {min(gains):.1f}x")
+    for rival, version in versions.items():
+        print(f"{rival}: {version}")
 
 
 if __name__ == "__main__":

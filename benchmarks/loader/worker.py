@@ -3,6 +3,7 @@
 import importlib
 from itertools import chain, repeat
 from pathlib import Path
+from platform import python_version
 from typing import Any
 
 import torch
@@ -36,6 +37,10 @@ class Worker:
     def __init__(self, name: str, folder: Path) -> None:
         self._make = {"PyG": theirs, "ours": ours}[name]
         self._stores = torch.load(folder / "graph.pt")
+
+    def set_up(self, threads: int) -> str:
+        torch.set_num_threads(threads)
+        return f"Python {python_version()}, torch {torch.__version__}"
 
     def prepare(self, hops: list[list[str]], size: int) -> None:
         path = [(source, relation, end) for source, relation, end in hops]
