@@ -1,7 +1,7 @@
 """The index of one relation."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from multiprocessing.context import get_spawning_popen
 from typing import Any
 
 import numpy as np
@@ -9,11 +9,11 @@ import torch
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from torch import Tensor
-from torch.multiprocessing import get_sharing_strategy
 from torch_geometric.data import HeteroData
 
 from pyg_metapath import _C, graph
 from pyg_metapath.graph import EdgeType
+from pyg_metapath.index.shared import Part, share
 
 _DTYPES = {
     "rowptr": "i8",
@@ -40,7 +40,7 @@ class Csr:
     time: NDArray[np.int64] | None = None
     weight: NDArray[np.float64] | None = None
     weight_sum: NDArray[np.float64] | None = None
-    _strategy: str | None = field(default=None, init=False)  # By which it is shared.
+    _parts: dict[str, Part] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def arrays(self) -> dict[str, NDArray[Any]]:
@@ -67,32 +67,39 @@ class Csr:
             and (size == 0 or 0 <= self.col.min() <= self.col.max() < num_cols)
         )
 
-    def share_memory_(self) -> None:
-        """Moves the arrays to where spawned workers can use them without a copy."""
-        for name, array in self.arrays.items():
-            if array.flags.writeable:  # Otherwise it is mapped from a file.
-                setattr(self, name, self._as_tensor(array).share_memory_().numpy())
-        self._strategy = get_sharing_strategy()
+    def _can_be_sent(self, name: str) -> bool:
+        return name in self._parts and self._parts[name].can_be_sent
 
-    def _as_tensor(self, array: NDArray[Any]) -> Tensor:
-        """Sharing a tensor frees the memory that it owned, which a plan may point into.
-        So a tensor is handed out again only if it is shared already, in torch's
-        present way."""
-        tensor = array.base
-        is_current = self._strategy == get_sharing_strategy()
-        if is_current and isinstance(tensor, Tensor) and tensor.is_shared():
-            return tensor
-        return torch.from_numpy(array)
+    def _set_array(self, name: str, value: Part | Tensor) -> None:
+        if isinstance(value, Part):
+            self._parts[name] = value
+        setattr(self, name, value.array if isinstance(value, Part) else value.numpy())
 
-    def __getstate__(self) -> dict[str, Any]:
-        if is_spawning():  # The shared memory must outlive this call.
-            self.share_memory_()
-        tensors = {name: self._as_tensor(array) for name, array in self.arrays.items()}
-        return vars(self) | tensors | {"_strategy": get_sharing_strategy()}
+    def __getstate__(self) -> tuple[dict[str, Any], dict[str, Part | Tensor]]:
+        """Sending a tensor frees the memory that it owned, which a plan may point into.
+        So an array that is not shared yet goes as a new tensor, which owns none."""
+        sent = {
+            name: self._parts[name] if self._can_be_sent(name) else torch.from_numpy(x)
+            for name, x in self.arrays.items()
+        }
+        return vars(self) | dict.fromkeys(sent) | {"_parts": {}}, sent
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        for name, value in state.items():
-            setattr(self, name, value.numpy() if isinstance(value, Tensor) else value)
+    def __setstate__(self, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
+        vars(self).update(state[0])
+        for name, value in state[1].items():
+            self._set_array(name, value)
+
+
+def move_to_shared_memory(csrs: Iterable[Csr]) -> None:
+    """Leaves what is there already, or is mapped from a file and so read-only."""
+    arrays = {
+        (csr, name): array
+        for csr in csrs
+        for name, array in csr.arrays.items()
+        if array.flags.writeable and not csr._can_be_sent(name)
+    }
+    for (csr, name), part in zip(arrays, share([*arrays.values()]), strict=True):
+        csr._set_array(name, part)
 
 
 def build_csr(
@@ -118,8 +125,3 @@ def build_csr(
     if csr.max_degree >= _C.UNBOUNDED:
         raise ValueError(f"A node has 2^31 - 1 or more {hop} edges, which is the limit")
     return csr
-
-
-def is_spawning() -> bool:
-    """Tells whether what is being pickled is an argument of a new process."""
-    return get_spawning_popen() is not None

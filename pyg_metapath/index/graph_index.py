@@ -12,7 +12,8 @@ from pyg_metapath.files import FilePath
 from pyg_metapath.graph import EdgeType
 from pyg_metapath.index import file
 from pyg_metapath.index.contents import Contents
-from pyg_metapath.index.csr import Csr
+from pyg_metapath.index.csr import Csr, move_to_shared_memory
+from pyg_metapath.index.shared import is_spawning
 from pyg_metapath.metapath import MetaPath, MetaPathLike, distinct_paths, hops_of
 from pyg_metapath.stores import Graph, read_structure
 from pyg_metapath.threads import usable_threads
@@ -109,9 +110,11 @@ class GraphIndex(Mapping[EdgeType, Csr]):
         return index
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        if self._origin is None:
-            return super().__reduce_ex__(protocol)
-        return self._open, self._origin
+        if self._origin is not None:
+            return self._open, self._origin
+        if is_spawning():  # The shared memory must outlive this call.
+            move_to_shared_memory(self.values())
+        return super().__reduce_ex__(protocol)
 
     def __getitem__(self, hop: EdgeType) -> Csr:
         return self._stored.rows[hop]

@@ -18,8 +18,9 @@ from pyg_metapath import _C, graph
 from pyg_metapath.arrays import NodeIds, as_id_tensor
 from pyg_metapath.checks import check_int, check_seed, draw_seed
 from pyg_metapath.graph import EdgeType
-from pyg_metapath.index.csr import Csr, is_spawning
+from pyg_metapath.index.csr import Csr, move_to_shared_memory
 from pyg_metapath.index.file import Watch
+from pyg_metapath.index.shared import is_spawning
 from pyg_metapath.instance_dict import InstanceDict
 from pyg_metapath.instances import Instances
 from pyg_metapath.metapath import (
@@ -193,8 +194,7 @@ class Sampler(ABC):
 
     def share_memory_(self) -> None:
         r"""Moves the index to shared memory, as passing it to a new process does."""
-        for csr in self._indexes():
-            csr.share_memory_()
+        move_to_shared_memory(self._indexes())
         self._plan = self._make_plan()
 
     def __getstate__(self) -> dict[str, Any]:

@@ -1,16 +1,17 @@
 """The loaders among PyG's own tools, and in other processes."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
 from scipy.sparse import csr_array
 from torch.testing import assert_close
-from torch_geometric.data import TensorAttr
+from torch_geometric.data import HeteroData, TensorAttr
 from torch_geometric.loader import PrefetchLoader
 
-from pyg_metapath import GraphIndex, LinkMetaPathLoader, MetaPathLoader
+from pyg_metapath import GraphIndex, LinkMetaPathLoader, MetaPathLoader, MetaPathSampler
 from pyg_metapath.rows import Rows
 from tests.graphs import AB, random_multigraph
 from tests.loader.stores import Edges, Features
@@ -78,6 +79,26 @@ def test_any_start_method_gives_the_same_batches(data, make, method, workers, tm
         options["index"] = tmp_path / "index"
     options |= {"num_workers": workers, "persistent_workers": True, "timeout": 120}
     assert epochs(make(data, multiprocessing_context=method, **options)) == expected
+
+
+def test_forkserver_takes_more_relations_than_file_descriptors():
+    data = HeteroData(a={"x": torch.randn(9, 1)})
+    for i in range(130):
+        data["a", f"r{i}", "a"].edge_index = torch.randint(9, (2, i))
+    make = partial(MetaPathLoader, data, [[hop] for hop in data.edge_types], 2, None, 9)
+    options = {"num_workers": 1, "persistent_workers": True, "timeout": 120}
+    found = epochs(make(multiprocessing_context="forkserver", **options))
+    assert found == epochs(make())
+
+
+def test_a_shared_index_is_pickled_once(data):
+    sampler = MetaPathSampler(data, PATHS, time_attr="time")
+    size = len(pickle.dumps(sampler))
+    sampler.share_memory_()
+    saved = pickle.dumps(sampler)
+    assert len(saved) < 1.2 * size
+    mine, copied = (s.sample(range(50), 0) for s in (sampler, pickle.loads(saved)))
+    assert all(mine[path].tolist() == copied[path].tolist() for path in PATHS)
 
 
 @pytest.mark.parametrize("make", [node_loader, link_loader])
