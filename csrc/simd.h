@@ -8,14 +8,16 @@
 
 // A function marked this way must not throw: GCC cannot unwind through the
 // dispatcher.
-#if defined(__x86_64__) && defined(__GLIBC__) && __GNUC__ >= 12
+#if !defined(__x86_64__) || !defined(__GLIBC__) || defined(__clang__)
+// Clang 14 would call the widest copy on any CPU, and 16 to 22 leave out
+// constructors that the copies need.
+#define VECTORIZED
+#elif __GNUC__ >= 12
 // These levels add FMA and 64-bit products. Only GCC 12 and later pick by them.
 #define VECTORIZED \
   __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
-#elif defined(__x86_64__) && defined(__GLIBC__)
-#define VECTORIZED __attribute__((target_clones("avx512f", "avx2", "default")))
 #else
-#define VECTORIZED
+#define VECTORIZED __attribute__((target_clones("avx512f", "avx2", "default")))
 #endif
 
 // For a lambda, so that it is compiled with the copy that calls it.

@@ -1,7 +1,9 @@
 """What is installed, and how it loads."""
 
+import platform
 import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -58,3 +60,17 @@ def test_a_serial_build_says_so(monkeypatch, capsys):
     with pytest.raises(SystemExit):
         main(["--version"])
     assert "without OpenMP" in capsys.readouterr().out
+
+
+@pytest.mark.skipif(
+    platform.machine() != "x86_64" or not shutil.which("objdump"),
+    reason="needs objdump and x86-64",
+)
+def test_wide_vectors_stand_only_in_copies_that_the_loader_picks():
+    """Anywhere else they would crash an older CPU than the one that runs this."""
+    code = subprocess.check_output(["objdump", "--disassemble", EXTENSION], text=True)
+    functions = re.findall(r"^\w+ <(.+)>:\n((?:.+\n)+)", code, re.MULTILINE)
+    assert functions
+    for register, copy in ("%zmm", "avx512f|x86.64.v4"), ("%ymm", "avx|x86.64.v[34]"):
+        users = [name for name, body in functions if register in body]
+        assert [name for name in users if not re.search(copy, name)] == []
