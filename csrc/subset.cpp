@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 
 #include "interrupt.h"
 #include "parallel.h"
@@ -21,34 +20,37 @@ constexpr int32_t kMaxScanned = 128;
 // used. Tuned with benchmarks/samplers.
 constexpr int32_t kNumbersAhead = 32;
 
-using Lanes [[gnu::vector_size(4 * kLanes)]] = int32_t;
+// Not a `vector_size` type, which GCC keeps in memory where vectors are narrower.
+using Lanes = int32_t[kLanes];
 
 // Runs the kLanes draws in `which` side by side, one in each lane, without a
 // branch.
 [[gnu::always_inline]] inline void scan(const Draws& draws, const int32_t* which,
                                         int32_t k, Lanes* taken) {
   alignas(64) uint64_t key[kLanes];
-  alignas(64) int32_t first[kLanes];
+  alignas(64) Lanes first;
 #pragma GCC unroll 16
   for (int lane = 0; lane < kLanes; ++lane) {
     key[lane] = draws.key[which[lane]];
     first[lane] = draws.size[which[lane]];
   }
-  Lanes j;
-  std::memcpy(&j, first, sizeof j);
-  j -= k;
-  for (int32_t i = 0; i < k; ++i, j += 1) {
-    alignas(64) int32_t drawn[kLanes];
+  for (int32_t i = 0; i < k; ++i) {
+    alignas(64) Lanes drawn;
 #pragma omp simd
     for (int lane = 0; lane < kLanes; ++lane) {
       drawn[lane] = random_below(random_at(key[lane], i), first[lane] - k + i + 1);
     }
-    // Without comparisons, which GCC cannot split among narrower vectors.
-    Lanes t, clash = {};
-    std::memcpy(&t, drawn, sizeof t);
-#pragma GCC unroll 2
-    for (int32_t earlier = 0; earlier < i; ++earlier) clash |= (taken[earlier] ^ t) - 1;
-    taken[i] = t ^ ((t ^ j) & (clash >> 31));
+    alignas(64) Lanes clash = {};  // Negative once a number equals an earlier one.
+    for (int32_t earlier = 0; earlier < i; ++earlier) {
+#pragma omp simd
+      for (int lane = 0; lane < kLanes; ++lane) {
+        clash[lane] |= (taken[earlier][lane] ^ drawn[lane]) - 1;
+      }
+    }
+#pragma omp simd
+    for (int lane = 0; lane < kLanes; ++lane) {
+      taken[i][lane] = clash[lane] < 0 ? first[lane] - k + i : drawn[lane];
+    }
   }
 }
 
