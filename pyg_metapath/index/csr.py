@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from pyg_metapath import _C, graph
@@ -70,24 +69,26 @@ class Csr:
     def _can_be_sent(self, name: str) -> bool:
         return name in self._parts and self._parts[name].can_be_sent
 
-    def _set_array(self, name: str, value: Part | Tensor) -> None:
-        if isinstance(value, Part):
-            self._parts[name] = value
-        setattr(self, name, value.array if isinstance(value, Part) else value.numpy())
+    def _use(self, name: str, part: Part) -> None:
+        self._parts[name] = part
+        setattr(self, name, part.array)
 
-    def __getstate__(self) -> tuple[dict[str, Any], dict[str, Part | Tensor]]:
+    def __getstate__(self) -> dict[str, Any]:
         """Sending a tensor frees the memory that it owned, which a plan may point into.
         So an array that is not shared yet goes as a new tensor, which owns none."""
         sent = {
             name: self._parts[name] if self._can_be_sent(name) else torch.from_numpy(x)
             for name, x in self.arrays.items()
         }
-        return vars(self) | dict.fromkeys(sent) | {"_parts": {}}, sent
+        return {k: v for k, v in vars(self).items() if k != "_parts"} | sent
 
-    def __setstate__(self, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
-        vars(self).update(state[0])
-        for name, value in state[1].items():
-            self._set_array(name, value)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._parts = {}
+        for name, value in state.items():
+            if isinstance(value, Part):
+                self._use(name, value)
+            else:
+                setattr(self, name, value.numpy() if torch.is_tensor(value) else value)
 
 
 def move_to_shared_memory(csrs: Iterable[Csr]) -> None:
@@ -99,7 +100,7 @@ def move_to_shared_memory(csrs: Iterable[Csr]) -> None:
         if array.flags.writeable and not csr._can_be_sent(name)
     }
     for (csr, name), part in zip(arrays, share([*arrays.values()]), strict=True):
-        csr._set_array(name, part)
+        csr._use(name, part)
 
 
 def build_csr(
